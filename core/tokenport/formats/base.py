@@ -177,6 +177,22 @@ class Keywords:
     """How their ids start."""
     usual_reply_keys: tuple[str, ...] = ()
 
+    # What `reading/classify.py` needs, to tell the format's bodies from JSON that only resembles them.
+    bare_body_keys: tuple[str, ...] = ()
+    """Where the key of its messages is a common word: all the keys that a body with no `model` may have."""
+    turn_types: tuple[str, ...] = ()
+    """The `type` of each message that has a list of `content` and no role."""
+    bare_batch_paths: tuple[str, ...] = ()
+    """The paths that show a line of a batch file although it has left out its id."""
+    embedding_keys: tuple[str, ...] = ()
+    """The keys of the text in a request for embeddings, if this format's adapter would send those."""
+
+    # Where a reply, or an event of a stream, holds its usage, its model, its id and its time.
+    usage_paths: tuple[str, ...] = ()
+    model_paths: tuple[str, ...] = ()
+    id_paths: tuple[str, ...] = ()
+    time_paths: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BuiltinFormat(Format):
@@ -199,6 +215,11 @@ class BuiltinFormat(Format):
     """The adapter that speaks it to its maker. The part before any hyphen is the maker's platform."""
     routes: tuple[str, ...] = ()
     """Patterns for the ends of the URL paths that generate or count. A group `model` holds the model's id."""
+    calls: Mapping[str, list[str]]
+    """Each place in a reply from which an SDK hands out a tool call, and that call's keys. It has the first.
+
+    `content` is an item of that list, `content.toolUse` the object inside one, and "" a message of its own.
+    """
     chain_key: str = ""
     """The key by which a body names the stored reply that it goes on from, if the provider stores them."""
     batch_keys: tuple[str, str] | None = None
