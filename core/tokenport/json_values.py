@@ -59,6 +59,18 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, tuple) else [] if value is None else [value]
 
 
+def dict_or_empty(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def list_or_empty(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def spaced_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 def present(**fields: Any) -> dict[str, Any]:
     """The fields that are not `None`."""
     return {key: value for key, value in fields.items() if value is not None}
