@@ -5,23 +5,24 @@ recorded traffic works on the `Exchange` here, whichever recorder's file it came
 """
 
 import base64
-import gzip
+import codecs
 import io
 import ipaddress
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from importlib import import_module
+from itertools import groupby
 from typing import Any
 
 from tokenport.errors import InputError
 from tokenport.json_values import parse_json
 
 _FORM = re.compile(rb"(?:[\w.%\[\]-]++=[!-%'-~]*+(?:&|\Z))++")
-_SSE_LINE_BREAK = re.compile(rb"\r\n|\n|\r")
+_LOCAL_DOMAINS = frozenset({"example", "home", "internal", "invalid", "lan", "local", "localhost", "test"})
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Exchange(HttpRequest):
     status: int
     response_headers: dict[str, str] = field(default_factory=dict, repr=False)
     response_body: bytes = field(default=b"", repr=False)
+    recorded_at: str | None = field(default=None, compare=False)
+    """The time as the recorder wrote it, if it did."""
 
     def response_json(self) -> Any:
         """The response's JSON document, or `None` if its body is not one."""
@@ -78,9 +81,8 @@ class Exchange(HttpRequest):
             return [event for frame in frames if (event := _frame_event(frame))]
         if (document := self.response_json()) is not None:
             return document if isinstance(document, list) else None
-        if payloads := _sse_payloads(self.response_body):
-            return [event for payload in payloads if (event := parse_json(payload)) is not None]
-        return None
+        payloads = [parse_json(b"\n".join(lines)) for lines in _sse_data(self.response_body) if lines]
+        return [event for event in payloads if event is not None] if payloads else None
 
 
 def _frame_event(frame: Frame) -> dict[str, Any] | None:
@@ -89,14 +91,10 @@ def _frame_event(frame: Frame) -> dict[str, Any] | None:
     return {name: payload} if isinstance(name, str) and payload is not None else None
 
 
-def _sse_payloads(body: bytes) -> list[bytes]:
-    events: list[list[bytes]] = [[]]
-    for line in _SSE_LINE_BREAK.split(body.removeprefix(b"\xef\xbb\xbf")):
-        if not line:
-            events.append([])
-        elif line.startswith(b"data:"):
-            events[-1].append(line.removeprefix(b"data:"))
-    return [b"\n".join(lines) for lines in events if lines]
+def _sse_data(body: bytes) -> Iterator[list[bytes]]:
+    """The `data:` lines of each server-sent event. Blank lines part the events."""
+    for _, lines in groupby(body.removeprefix(codecs.BOM_UTF8).splitlines(), bool):
+        yield [line.removeprefix(b"data:") for line in lines if line.startswith(b"data:")]
 
 
 def from_base64(encoded: str) -> bytes:
@@ -107,7 +105,11 @@ def from_base64(encoded: str) -> bytes:
         return b""
 
 
-_LOCAL_DOMAINS = frozenset({"example", "home", "internal", "invalid", "lan", "local", "localhost", "test"})
+def is_text(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False
 
 
 def is_local(host: str) -> bool:
@@ -122,34 +124,26 @@ def is_local(host: str) -> bool:
 # AWS's binary event stream, in which Bedrock streams a reply.
 #
 # botocore only decodes it, and may not be installed. A scrubbed frame needs new lengths and checksums.
+# A frame is its own length, its headers' length and a checksum of those two; then the headers, the payload
+# and a checksum of it all. Each of the four numbers takes 4 bytes.
 
 
-_PRELUDE = struct.Struct(">III")  # frame length, headers' length, checksum of those two
-_CHECKSUM_SIZE = 4
-_BYTES, _STRING = 6, 7
+_BYTES, _STRING = 6, 7  # the types of header whose value starts with its length
 _FIXED_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
 
 
 def decode_frames(data: bytes) -> list[Frame] | None:
     """The frames of `data`, or `None` if it is not a whole, valid event stream."""
-    frames = []
-    start = 0
-    try:
-        while start < len(data):
-            size, headers_size, _ = _PRELUDE.unpack_from(data, start)
-            wire = data[start : start + size]
-            payload_start = _PRELUDE.size + headers_size
-            if len(wire) != size or payload_start + _CHECKSUM_SIZE > size:
+    frames, start = [], 0
+    with suppress(struct.error, LookupError, UnicodeDecodeError):
+        while start < len(data) and data.startswith(_checksummed(data[start : start + 8]), start):
+            size, headers_size = struct.unpack_from(">II", data, start)
+            content = data[start + 12 : start + size - 4]
+            frames.append(Frame(_decode_headers(content[:headers_size]), content[headers_size:]))
+            if _encode_frame(frames[-1]) != data[start : start + size]:  # checks the lengths and checksums
                 return None
-            headers = _decode_headers(wire[_PRELUDE.size : payload_start])
-            frame = Frame(headers, wire[payload_start:-_CHECKSUM_SIZE])
-            if _encode_frame(frame) != wire:  # checks both checksums
-                return None
-            frames.append(frame)
             start += size
-    except (struct.error, LookupError, UnicodeDecodeError):
-        return None
-    return frames or None
+    return frames if frames and start == len(data) else None
 
 
 def encode_frames(frames: Iterable[Frame]) -> bytes:
@@ -160,9 +154,8 @@ def _decode_headers(data: bytes) -> dict[str, str | bytes]:
     headers: dict[str, str | bytes] = {}
     while data:
         name, data = data[1 : 1 + data[0]].decode(), data[1 + data[0] :]
-        kind = data[0]
-        end = 3 + int.from_bytes(data[1:3]) if kind in (_BYTES, _STRING) else 1 + _FIXED_SIZES[kind]
-        headers[name] = data[3:end].decode() if kind == _STRING else data[:end]
+        end = 3 + int.from_bytes(data[1:3]) if data[0] in (_BYTES, _STRING) else 1 + _FIXED_SIZES[data[0]]
+        headers[name] = data[3:end].decode() if data[0] == _STRING else data[:end]
         data = data[end:]
     return headers
 
@@ -172,43 +165,45 @@ def _encode_frame(frame: Frame) -> bytes:
     for name, value in frame.headers.items():
         headers += _sized(name, 1)
         headers += bytes([_STRING]) + _sized(value, 2) if isinstance(value, str) else value
-    size = _PRELUDE.size + len(headers) + len(frame.payload) + _CHECKSUM_SIZE
-    prelude = _checksummed(struct.pack(">II", size, len(headers)))
-    return _checksummed(prelude + headers + frame.payload)
+    lengths = struct.pack(">II", len(headers) + len(frame.payload) + 16, len(headers))
+    return _checksummed(_checksummed(lengths) + headers + frame.payload)
 
 
 def _sized(text: str, width: int) -> bytes:
-    data = text.encode()
-    return len(data).to_bytes(width) + data
+    return len(text.encode()).to_bytes(width) + text.encode()
 
 
 def _checksummed(data: bytes) -> bytes:
-    return data + zlib.crc32(data).to_bytes(_CHECKSUM_SIZE)
+    return data + zlib.crc32(data).to_bytes(4)
 
 
-# Undo the compression of a body or a file, within a limit on its size.
+# The compression of a body or a file
 
 
 MAX_BYTES = 200_000_000
 """For one file or one body, once it is unpacked."""
-_GZIP_MAGIC = b"\x1f\x8b"
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_ZSTD = ("compression.zstd", "backports.zstd", "zstandard")
-_BROTLI = ("brotlicffi", "brotli")
-_STEP = 2**12
+GZIP_MARK, _ZSTD_MARK = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_MODULES = {
+    "gzip": ("gzip",),
+    "deflate": ("zlib",),
+    "zstd": ("compression.zstd", "backports.zstd", "zstandard"),
+    "br": ("brotlicffi", "brotli"),
+}
 
 
 def decompress(data: bytes, encoding: str = "") -> bytes:
-    """`data` as it was before compression.
-
-    Recorders often decode a body and keep its Content-Encoding, so the bytes have the last word.
-    """
-    if data.startswith(_GZIP_MAGIC):
-        return _unpack("gzip", lambda packed: _read(gzip.open(io.BytesIO(packed))), data)
-    if data.startswith(_ZSTD_MAGIC):
-        return _unpack("zstd", lambda packed: _read(_codec(*_ZSTD).open(io.BytesIO(packed), "rb")), data)
-    unpack = {"deflate": _inflate, "br": _unbrotli}.get(encoding := encoding.strip().lower())
-    return data if unpack is None or is_text(data) else _unpack(encoding, unpack, data)
+    """`data` as it was before compression, or the very same object if it had none."""
+    if (name := _compression(data, encoding)) is None:
+        return data
+    plain = bytearray()
+    try:
+        for piece in _unpacked_pieces(name, data):
+            plain += piece
+            if len(plain) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_BYTES // 10**6} MB")
+    except Exception as error:  # each codec has exceptions of its own
+        raise InputError(f"cannot decode {name} data: {error}") from error
+    return bytes(plain)
 
 
 def decompress_har(data: bytes, encoding: str = "") -> bytes:
@@ -216,68 +211,44 @@ def decompress_har(data: bytes, encoding: str = "") -> bytes:
 
     A browser saves each body decoded, an image or a font too, beside the Content-Encoding that it came with.
     """
-    try:
+    with suppress(InputError):
         return decompress(data, encoding)
-    except InputError:
-        return data
+    return data
 
 
 def recompress(plain: bytes, like: bytes, encoding: str = "") -> bytes:
     """`plain`, compressed in the way that `decompress` undid for `like`."""
-    if like.startswith(_GZIP_MAGIC):
-        return gzip.compress(plain, mtime=0)
-    if like.startswith(_ZSTD_MAGIC):
-        return bytes(_codec(*_ZSTD).compress(plain))
-    return bytes((_codec(*_BROTLI) if encoding.strip().lower() == "br" else zlib).compress(plain))
+    name = _compression(like, encoding) or "deflate"
+    return bytes(_codec(name).compress(plain, **({"mtime": 0} if name == "gzip" else {})))
 
 
-def is_text(data: bytes) -> bool:
-    try:
-        return "\0" not in data.decode()
-    except UnicodeDecodeError:
-        return False
+def _compression(data: bytes, encoding: str) -> str | None:
+    """Recorders often decode a body and keep its Content-Encoding, so the bytes have the last word."""
+    if data.startswith((GZIP_MARK, _ZSTD_MARK)):
+        return "gzip" if data.startswith(GZIP_MARK) else "zstd"
+    name = encoding.strip().lower()
+    return name if name in ("deflate", "br") and not is_text(data) else None
 
 
-def _unpack(encoding: str, unpack: Callable[[bytes], bytes], data: bytes) -> bytes:
-    try:
-        plain = unpack(data)
-    except Exception as error:  # each codec has exceptions of its own
-        raise InputError(f"cannot decode {encoding} data: {error}") from error
-    if len(plain) > MAX_BYTES:
-        raise InputError(f"{encoding} data unpacks to more than {MAX_BYTES // 10**6} MB")
-    return plain
+def _unpacked_pieces(name: str, data: bytes) -> Iterator[bytes]:
+    """A little at a time, as a few kilobytes can unpack to gigabytes."""
+    if name == "br":
+        decoder = _codec(name).Decompressor()
+        yield from (decoder.process(data[start : start + 4096]) for start in range(0, len(data), 4096))
+    elif name == "deflate":
+        has_header = data[0] % 16 == 8 and int.from_bytes(data[:2]) % 31 == 0  # RFC 1950; some omit it
+        decoder = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+        yield decoder.decompress(data, MAX_BYTES + 1)
+        if decoder.unused_data:  # no search would see it, and a repair would drop it
+            raise ValueError("more data follows its end")
+    else:
+        with _codec(name).open(io.BytesIO(data), "rb") as file:
+            yield from iter(lambda: file.read(2**20), b"")
 
 
-def _inflate(data: bytes) -> bytes:
-    try:
-        plain = (decoder := zlib.decompressobj()).decompress(data, MAX_BYTES + 1)
-    except zlib.error:  # some servers omit the header
-        plain = (decoder := zlib.decompressobj(-zlib.MAX_WBITS)).decompress(data, MAX_BYTES + 1)
-    if decoder.unused_data:  # no search would see it, and a repair would drop it
-        raise ValueError("more data follows its end")
-    return plain
-
-
-def _unbrotli(data: bytes) -> bytes:
-    decoder = _codec(*_BROTLI).Decompressor()
-    plain = bytearray()
-    for start in range(0, len(data), _STEP):
-        if len(plain) <= MAX_BYTES:
-            plain += decoder.process(data[start : start + _STEP])
-    return bytes(plain)
-
-
-def _read(file: Any) -> bytes:
-    plain = bytearray()
-    with file:
-        while len(plain) <= MAX_BYTES and (piece := file.read(2**20)):
-            plain += piece
-    return bytes(plain)
-
-
-def _codec(*modules: str) -> Any:
-    """The first of these modules that is installed."""
-    for name in modules:
+def _codec(name: str) -> Any:
+    """The first of its modules that is installed."""
+    for module in _MODULES[name]:
         with suppress(ImportError):
-            return import_module(name)
-    raise ImportError(f"install the {modules[-1]} package")
+            return import_module(module)
+    raise ImportError(f"install the {_MODULES[name][-1]} package")
