@@ -171,6 +171,10 @@ class Counter:
         changed.memory, changed.recent_counts = self.memory, self.recent_counts
         return changed
 
+    def changed(self, **attributes: Any) -> "Counter":
+        """A copy with an estimator of its own, and with other values for these attributes."""
+        return replace(self, **attributes)
+
     @property
     def is_local(self) -> bool:
         """Whether offline counts come from a family, and not from the heuristic."""

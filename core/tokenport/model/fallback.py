@@ -4,7 +4,7 @@
 """
 
 import time
-from collections.abc import AsyncGenerator, Generator, Iterable
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
@@ -67,50 +67,28 @@ class FallbackModel(WrapperModel):
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
     ) -> Reply:
         """Return the reply of the first model that answers. Its notes name those that did not."""
-        attempts = Attempts(self, request := counter_of(self).read(messages, **fields))
-        while True:
-            try:
-                return attempts.passed(attempts.model.generate(request, options=options))
-            except ProviderError as error:
-                attempts.failed(error)
+        return self._attempts(messages, options, fields).generate()
 
     async def agenerate(
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
     ) -> Reply:
         """`generate`, without blocking the event loop."""
-        attempts = Attempts(self, request := counter_of(self).read(messages, **fields))
-        while True:
-            try:
-                return attempts.passed(await attempts.model.agenerate(request, options=options))
-            except ProviderError as error:
-                attempts.failed(error)
+        return await self._attempts(messages, options, fields).agenerate()
 
     def stream(
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
     ) -> Generator[StreamEvent, None, None]:
         """Yield the stream of the first model that begins one."""
-        attempts = Attempts(self, request := counter_of(self).read(messages, **fields))
-        while True:
-            try:
-                with closing(attempts.model.stream(request, options=options)) as events:
-                    yield from map(attempts.passed, events)
-                return
-            except ProviderError as error:
-                attempts.failed(error)
+        return self._attempts(messages, options, fields).stream()
 
-    async def astream(
+    def astream(
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
     ) -> AsyncGenerator[StreamEvent, None]:
         """`stream`, without blocking the event loop."""
-        attempts = Attempts(self, request := counter_of(self).read(messages, **fields))
-        while True:
-            try:
-                async with aclosing(attempts.model.astream(request, options=options)) as events:
-                    async for event in events:
-                        yield attempts.passed(event)
-                return
-            except ProviderError as error:
-                attempts.failed(error)
+        return self._attempts(messages, options, fields).astream()
+
+    def _attempts(self, messages: Messages, options: JsonObject | None, fields: RequestFields) -> "Attempts":
+        return Attempts(self, counter_of(self).read(messages, **fields), options)
 
     def close(self) -> None:
         """Close the clients that the models made."""
@@ -141,10 +119,12 @@ def candidates(model: Model) -> tuple[Model, ...]:
 class Attempts:
     """One call's way down a `FallbackModel`'s list. For any other model, the list is that model alone.
 
-    Call `model`. Then give what it returns or yields to `passed`, and what it raises to `failed`.
+    `generate`, `stream` and their async twins are the same loop, in three steps that a subclass may
+    override: `next_call`, and then `finish` after a reply or `recover` after an error.
     """
 
-    def __init__(self, model: Model, request: Request) -> None:
+    def __init__(self, model: Model, request: Request, options: JsonObject | None = None) -> None:
+        self.request, self.options = request, options
         self._fallback, self._models = fallback_in(model), candidates(model)
         self._order = list(range(len(self._models)))
         self._errors: dict[int, ProviderError] = {}
@@ -158,6 +138,61 @@ class Attempts:
                 self._order = [index for index in self._order if homes[index] == homes[0]]
             # A model that rests is still tried before the call is given up.
             self._order.sort(key=lambda index: fallback._rests_until[index] > time.monotonic())
+
+    def generate(self) -> Any:
+        while True:
+            model, request = self.next_call()
+            try:
+                return self.finish(model.generate(request, options=self.options))
+            except ProviderError as error:
+                self.recover(error)
+
+    async def agenerate(self) -> Any:
+        while True:
+            model, request = await self.run_step(self.next_call)
+            try:
+                return await self.run_step(self.finish, await model.agenerate(request, options=self.options))
+            except ProviderError as error:
+                await self.run_step(self.recover, error)
+
+    def stream(self) -> Generator[Any, None, None]:
+        while True:
+            model, request = self.next_call()
+            try:
+                with closing(model.stream(request, options=self.options)) as events:
+                    for event in events:
+                        self.has_begun = True
+                        yield self.finish(event) if isinstance(event, Reply) else event
+                return
+            except ProviderError as error:
+                self.recover(error)
+
+    async def astream(self) -> AsyncGenerator[Any, None]:
+        while True:
+            model, request = await self.run_step(self.next_call)
+            try:
+                async with aclosing(model.astream(request, options=self.options)) as events:
+                    async for event in events:
+                        self.has_begun = True
+                        yield await self.run_step(self.finish, event) if isinstance(event, Reply) else event
+                return
+            except ProviderError as error:
+                await self.run_step(self.recover, error)
+
+    async def run_step(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        """How the async loops take a step. A subclass whose steps may block takes them on a thread."""
+        return step(*arguments)
+
+    def next_call(self) -> tuple[Model, Request]:
+        """Whom to call now, and with what."""
+        return self.model, self.request
+
+    def finish(self, reply: Reply) -> Reply:
+        return self.passed(reply)
+
+    def recover(self, error: ProviderError) -> None:
+        """Get ready for another call, or raise."""
+        self.failed(error)
 
     @property
     def index(self) -> int:
