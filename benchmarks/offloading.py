@@ -90,8 +90,8 @@ def blocks(parts):
 
 def reachable(request, store):
     """What the final request holds, or leads to through its markers."""
-    records = walk(store, references_in(request.messages))
-    return blocks(request.messages) | blocks(part for _, content in records for part in content or ())
+    records = walk(store, references_in(request.messages)).values()
+    return blocks(request.messages) | blocks(part for record in records if record for part in record.content)
 
 
 def history(messages):

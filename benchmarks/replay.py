@@ -20,7 +20,7 @@ from pathlib import Path
 from benchmarks.replay_peers import CONTENDERS, OUTPUT, pieces_of
 from benchmarks.workload import verdict
 from tokenport import Message, Text, ToolCall, ToolResult, get_model, read_request
-from tokenport.context.provider_tools import as_ordinary
+from tokenport.context.selection import as_ordinary
 
 RECORDINGS = Path(os.environ.get("TOKENPORT_RECORDINGS", Path(__file__).parents[2] / "shared" / "recordings"))
 RUNS = RECORDINGS.with_name("long-runs") / "runs.jsonl"

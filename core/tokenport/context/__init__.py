@@ -1,11 +1,14 @@
-"""Keeps a conversation inside the window. Read it in this order:
+"""Keeps a conversation inside the window.
 
-- `manager`: `ContextManager`, which users call.
-- `fitting`: one fit, from start to end. It resumes, measures, cuts, stores and writes back.
-- `checkpoints`: resuming from the cuts of an earlier fit.
-- `measuring`: the room, and the size of each draft.
-- `strategies`, `selection` and `cutting`: what to take out, where that is, and taking it out.
-- `markers`: offloaded content, and the text that stands in for it.
-- `conversations` and `stores`: whose each record is, and where it is kept.
-- `retrieval`: the tool with which the model reads content back.
+`manager` has `ContextManager`, which users call, and `strategies` has what they tell it to take out.
+`fitting` tells one fit from start to end, and each of its steps has its modules:
+
+1. Resume: `checkpoints` repeats the cuts of an earlier fit.
+2. Measure: `measuring` finds the room, and the size of each draft.
+3. Cut: `selection` says what may go. `cutting` shrinks blocks, and `evicting` takes whole messages. In their
+   place goes a marker (`markers`), which shows a preview, a recap or a summary (`shortening`).
+4. Store: `conversations` says whose each record is, and `stores` keeps it.
+5. Write back: `fitting` gives the caller its own messages again, with the cuts.
+
+Later, the model reads content back with the tool in `retrieval`.
 """

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from tokenport.context import markers, selection
 from tokenport.context.retrieval import transcript
@@ -23,6 +23,8 @@ from tokenport.errors import InputError, StoreError
 from tokenport.messages import Block, Document, Message, Offloaded, Reasoning, Text, ToolResult, serialize
 from tokenport.messages.caches import BoundedCache, Memo
 from tokenport.messages.serialize import unordered_digest
+
+Holder = TypeVar("Holder", Message, ToolResult)
 
 _FORMAT = "tokenport-cuts"
 _SPANS = (256, 16, 1)
@@ -248,9 +250,8 @@ class Checkpoints:
         if checkpoint.key == self._key(checkpoint.length):
             return True
         prompts = selection.prompts(self._messages)
-        return all(
-            s.action.scope == "block" or prompts.isdisjoint(s.action.messages) for s in checkpoint.steps
-        )
+        cuts = (step.action.messages for step in checkpoint.steps if step.action.scope == "messages")
+        return all(map(prompts.isdisjoint, cuts))
 
     def _signpost_key(self, start: int, span: int) -> str:
         """Covers the messages before the span, and at least one, or all conversations would share it."""
@@ -384,8 +385,7 @@ def _with_marker(
     block = block_at(message, path)
     offloaded = Offloaded(reference=action.reference, method=action.method, kind=kind)
     text = entries[source][1] if isinstance(source, str) else _preview_again(block, offloaded, source)
-    changed: Message = replaced_at(message, path, markers.in_place_of(block, text, offloaded, keeps_images))
-    return changed
+    return replaced_at(message, path, markers.in_place_of(block, text, offloaded, keeps_images))
 
 
 def _preview_again(block: Block, offloaded: Offloaded, preview: Preview) -> str:
@@ -410,9 +410,7 @@ def block_at(holder: Any, path: Sequence[int]) -> Any:
     return block_at(holder.content[path[0]], path[1:]) if path else holder
 
 
-def replaced_at(holder: Any, path: Sequence[int], block: Block) -> Any:
-    if not path:
-        return block
-    content = list(holder.content)
-    content[path[0]] = replaced_at(content[path[0]], path[1:], block)
+def replaced_at(holder: Holder, path: Sequence[int], block: Block) -> Holder:
+    content: list[Any] = list(holder.content)
+    content[path[0]] = replaced_at(content[path[0]], path[1:], block) if path[1:] else block
     return replace(holder, content=tuple(content))

@@ -65,7 +65,7 @@ class Claim(NamedTuple):
         return not (self.owner or self.said or self.last)
 
 
-Found = Mapping[str, markers.Content | None]
+Found = Mapping[str, markers.Record | None]
 """The content that a history leads to, by reference. It is `None` where the store lacks it."""
 Choose = Callable[[list[Claim]], list[Claim]]
 """Picks one conversation's claims from those in an index."""
@@ -195,7 +195,7 @@ class Records:
             (claim.leads for claim in claims),
         ):
             yield from (new := [reference for reference in found if reference not in seen])
-            nested = [reference for reference, _ in markers.walk(self.store, new, skip_unreadable=True)]
+            nested = markers.walk(self.store, new, skip_unreadable=True)
             seen.update(nested)
             yield from nested
 
@@ -208,8 +208,8 @@ class Records:
     def removed_reasoning(self, messages: Sequence[Message], found: Found) -> list[str]:
         """Reasoning leaves no marker. Its reference is among the claims of the cut that spoiled it."""
         names = self._follow(found, self._by_what_was_said(messages, found, lambda claim: True)).names
-        contents = ((name, markers.fetch(self.store, name)) for name in names if name not in found)
-        return [name for name, content in contents if content and isinstance(content[0], Reasoning)]
+        records = ((name, markers.read_record(self.store, name)) for name in names if name not in found)
+        return [name for name, record in records if record and isinstance(record.content[0], Reasoning)]
 
     # Storing
 
@@ -220,12 +220,12 @@ class Records:
         crash leaves nothing that a deletion cannot find.
         """
         try:
-            self._claim_cuts(draft, given, new, keys)
-        except Exception as error:
-            if self._owner:  # it could neither read nor delete content that it has no claim to
-                raise StoreError(f"the store failed, so nothing was offloaded: {error}") from error
-            draft.warn("cuts_not_remembered", f"{_NOT_REMEMBERED}: {error}", error)
-        try:
+            try:
+                self._claim_cuts(draft, given, new, keys)
+            except Exception as error:
+                if self._owner:  # it could neither read nor delete content that it has no claim to
+                    raise
+                draft.warn("cuts_not_remembered", f"{_NOT_REMEMBERED}: {error}", error)
             for step in new:
                 if held := draft.pending.pop(step.action.reference, None):
                     self.store.put(step.action.reference, held[1])
@@ -292,7 +292,7 @@ class Records:
     def _adopt(self, given: Sequence[Message], owner: str) -> None:
         """Claim what a history had offloaded before it got this id, unless another id owns that."""
         found = self._walk(markers.recognize(given, self.store)[0])
-        if free := [each for each, content in found.items() if content and not any(self._owners(each))]:
+        if free := [each for each, record in found.items() if record and not any(self._owners(each))]:
             history, entries = _histories(given)[-1], list(markers.keys_in(_with_content(given, found)))
             Index(self.store, owner).add(Claim(owner, leads=[history]))
             self.file(Claim(owner, keys=entries, leads=list(found)), history, zip(free, repeat(None)))
@@ -310,7 +310,7 @@ class Records:
         if isinstance(last, float) and abs(now - last) < expiry * _SHARE_OF_EXPIRY:
             return
         self.store.put(key, serialize.dump(_RENEWAL_FORMAT, 1, {"time": now}))
-        found = dict(markers.walk(self.store, named))
+        found = markers.walk(self.store, named)
         trail = self._follow([*filter(None, [self._owner]), *found], self._choose(messages, found))
         for key in set(trail.keys).difference(found):
             read(self.store, key)
@@ -392,7 +392,7 @@ class Records:
         return self._by_what_was_said(messages, found, lambda claim: bool(claim.cache or not claim.owner))
 
     def _walk(self, messages: Sequence[Message], more: Sequence[str] = ()) -> Found:
-        return dict(markers.walk(self.store, [*markers.references_in(messages), *more]))
+        return markers.walk(self.store, [*markers.references_in(messages), *more])
 
     def _by_what_was_said(
         self, messages: Sequence[Message], found: Found, may_be: Callable[[Claim], bool]
@@ -405,11 +405,7 @@ class Records:
             return said.issuperset((read_entry(self.store, key, _FORMAT) or {}).get("said", ()))
 
         def choose(claims: list[Claim]) -> list[Claim]:
-            alike = [
-                claim
-                for claim in claims
-                if may_be(claim) and said.issuperset(claim.said) and has_rest(claim.rest)
-            ]
+            alike = [c for c in claims if may_be(c) and said.issuperset(c.said) and has_rest(c.rest)]
             # A last message that this history lacks was a reminder, unless it had another in its place.
             taken = [claim.said for claim in alike if said.issuperset(claim.last)]
             return [claim for claim in alike if said.issuperset(claim.last) or claim.said not in taken]
@@ -418,7 +414,7 @@ class Records:
 
 
 def _with_content(messages: Sequence[Message], found: Found) -> markers.Content:
-    return tuple(chain(messages, *filter(None, found.values())))
+    return tuple(chain(messages, *(record.content for record in found.values() if record)))
 
 
 def _texts(parts: Iterable[object]) -> Iterator[str]:
@@ -541,8 +537,8 @@ def _dump(request: Request, store: Store | None, indent: int | None) -> str:
     if references := [*markers.references_named(messages), *markers.references_in(messages)]:
         if store is None:
             raise InputError("store: some content is offloaded; give store=manager.store to keep it")
-        found = dict(markers.walk(stores.check_store(store), references))
-        if missing := [reference for reference, content in found.items() if content is None]:
+        found = markers.walk(stores.check_store(store), references)
+        if missing := [reference for reference, record in found.items() if record is None]:
             raise InputError(f"store: it lacks {missing[0]}; give the store that this conversation used")
         reasoning = Records(store).removed_reasoning(messages, found)
         document["offloaded"] = _held(store, [*found, *reasoning])

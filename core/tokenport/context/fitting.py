@@ -1,7 +1,7 @@
 """One fit from start to end: resume from earlier cuts, measure, cut, store, and write back.
 
 `Fit.run` is the whole story. Each step's own work is in a module of its own: `checkpoints` resumes,
-`measuring` measures, `cutting` cuts, and `conversations` stores.
+`measuring` measures, `cutting` and `evicting` cut, and `conversations` stores.
 """
 
 import logging
@@ -15,36 +15,18 @@ from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, TypeAlias
 
+from tokenport import errors
 from tokenport.catalog import rules_of
-from tokenport.context import cutting, markers, measuring, selection
+from tokenport.context import cutting, evicting, markers, measuring, retrieval, selection
 from tokenport.context.checkpoints import Action, Checkpoints, Cuts, Recalling
-from tokenport.context.clearing import PaybackPass, WindowPass
 from tokenport.context.conversations import Records
-from tokenport.context.cutting import BlockPass, Draft, MessagePass
+from tokenport.context.cutting import Draft
 from tokenport.context.measuring import FitCounter
 from tokenport.context.strategies import Pipeline
 from tokenport.counting.caps import breaches
-from tokenport.errors import (
-    ContextOverflowError,
-    InvalidRequestError,
-    ProviderError,
-    RequestTooLargeError,
-    StoreError,
-)
-from tokenport.messages import (
-    Block,
-    JsonObject,
-    Message,
-    Note,
-    Opaque,
-    Reply,
-    Request,
-    Text,
-    TokenCount,
-    Tool,
-    Usage,
-)
-from tokenport.messages.request import BEDROCK
+from tokenport.errors import ContextOverflowError, ProviderError, RequestTooLargeError, StoreError
+from tokenport.messages import Block, JsonObject, Note, Opaque, Text, TokenCount
+from tokenport.messages.request import BEDROCK, Message, Reply, Request, Tool, Usage
 from tokenport.model import Model, counter_of, limits_of, notify
 from tokenport.model.counter import Counter
 from tokenport.model.events import Event
@@ -57,6 +39,7 @@ _SMALL_SHARE = 0.25
 _NOT_RETRIEVABLE = Note("not_retrievable", "without retrieval_tool, the model cannot read back what was cut")
 # A refusal in unknown words is taken for an overflow if the request may fill this share of the room.
 _NEAR_THE_WINDOW = 0.75
+_REFUSALS = (errors.InvalidRequestError, RequestTooLargeError)
 _ABOUT_THE_OUTPUT_LIMIT = re.compile(r"max_?(output_?|completion_?|new_?)?tokens", re.IGNORECASE)
 
 
@@ -164,12 +147,13 @@ class Fit:
         self._started, request = time.perf_counter(), history.request
         measuring.learn_window(self._model, request)
         self._nominal_room, self._output = measuring.room_for(self._model, request, options)
-        self._draft = self._start = Draft(request, self._model, self._records.store, dry_run)
-        self._start.live_tools = history.live_tools
         # A caller who gives no tools has no loop that would answer a call.
-        self._start.offers_retrieval = sends and any(isinstance(tool, Tool) for tool in request.tools)
-        if self._start.offers_retrieval and _cannot_read_back(request):
-            self._start.set_messages(request.messages)
+        offers_retrieval = sends and any(isinstance(tool, Tool) for tool in request.tools)
+        if offers_retrieval and _cannot_read_back(request):
+            request = replace(request, tools=(*request.tools, retrieval.RETRIEVAL_TOOL))
+        store, sizes = self._records.store, self._counter_for(request)
+        self._start = Draft(request, self._model, store, sizes, dry_run, offers_retrieval, history.live_tools)
+        self._draft = self._start
         self._sources: Sequence[int] = self._start.origins
         """For each message of `_start`, its index in the history. Splitting off a marker shifts them."""
         self._retries = 0
@@ -187,24 +171,25 @@ class Fit:
 
     def run(self, after: ProviderError | None = None) -> "Fit":
         """Fit the history. `after` is the provider's refusal of the latest fit of the same history."""
-        if not self._start.dry_run:
-            self._records.trim_cache(self._start.messages)
-        self._sizes = self._counter_for(self._start.request)
-        if not after and measuring.is_sent_as_is(self._start.request):
-            self._before = self._after = self._sizes.measure(self._start.request)
+        start = self._start
+        if not start.dry_run:
+            self._records.trim_cache(start.messages)
+        # A history that was last sent whole, and still needs no cut, takes no call to the store.
+        if not after and measuring.is_sent_as_is(start.request):
+            self._before = self._after = start.sizes.measure(start.request)
             if not self._is_due():
-                return self._look_after_content()._report()
+                return self._report()
         try:
             self._recognize()
         except StoreError as error:
-            self._before = self._after = self._sizes.measure(self._start.request)
-            self._settle(self._start, self._after, error)
+            self._before = self._after = start.sizes.measure(start.request)
+            self._settle(start, self._after, error)
         else:
             self._resume()
             self._cut(self._draft.branch(), self._room)
         if after:
             self._fit_harder(after)
-        return self._look_after_content()._report()
+        return self._report()
 
     def recover(self, error: ProviderError) -> None:
         """Fit further after a refusal, or raise it if that cannot help."""
@@ -223,6 +208,7 @@ class Fit:
     # Resuming from earlier cuts
 
     def _recognize(self) -> None:
+        """Find the markers that earlier fits left in the caller's own messages."""
         request = self._start.request
         messages, self._sources = markers.recognize(request.messages, self._records.store)
         if not isinstance(self._sources, range):
@@ -237,12 +223,11 @@ class Fit:
         same = self._with(self._checkpoints.same())
         full = measuring.apart(start.request) if earlier or (same and not is_whole) else start.request
         uncut = earlier.request if earlier else full
-        if not self._sizes.is_for(uncut):
-            self._sizes = self._counter_for(uncut)
+        sizes = start.sizes if start.sizes.uncut is uncut else self._counter_for(uncut)
         # A full history that is not sent is not worth a native count.
-        self._before = start.counter.count_offline(full) if earlier else self._sizes.measure(uncut)
+        self._before = start.counter.count_offline(full) if earlier else sizes.measure(uncut)
         self._draft = same or earlier or start
-        self._after = self._sizes.measure(self._draft.request)
+        self._draft.sizes, self._after = sizes, sizes.measure(self._draft.request)
 
     def _with(self, cuts: Cuts | None) -> Draft | None:
         if cuts is None:
@@ -258,22 +243,19 @@ class Fit:
 
     # Cutting
 
-    def _passes(
-        self, draft: Draft, room: int
-    ) -> Iterator[BlockPass | PaybackPass | WindowPass | MessagePass]:
+    def _passes(self, draft: Draft, room: int) -> Iterator[cutting.Pass]:
         """Each strategy's pass, made once the one before has run."""
         ceiling = math.inf
-        for strategy, when in self._pipeline.strategies:
-            if when.payback:
-                yield PaybackPass(draft, strategy, when)
-            elif when.utilization is None:
-                yield BlockPass(draft, strategy, when.threshold or 0, when.preserve_recent)
+        for strategy in self._pipeline.strategies:
+            when = strategy._conditions
+            if when.utilization is None:
+                yield (cutting.PaybackPass if when.payback else cutting.BlockPass)(draft, strategy)
             elif when.scope == "block":
-                blocks = WindowPass(draft, strategy, when, self._sizes, room)
+                blocks = cutting.WindowPass(draft, strategy, room)
                 ceiling = min(ceiling, blocks.deep_enough()) if blocks.is_due() else ceiling
                 yield blocks
             else:
-                yield MessagePass(draft, strategy, when, min(when.utilization, ceiling), self._sizes, room)
+                yield evicting.MessagePass(draft, strategy, room, ceiling)
                 ceiling = math.inf  # a cut is carried on once, so that what goes last is not swept along
 
     def _is_due(self) -> bool:
@@ -294,13 +276,13 @@ class Fit:
             # After a refusal, the strategies' own cuts are tried on the provider before the last resort.
             room = self._room if len(draft.steps) > len(self._draft.steps) else aim
             for _ in range(_MAX_ROUNDS):
-                if not final or self._sizes.narrow(draft.request, count, room)[1].high <= room:
+                if not final or draft.sizes.narrow(draft.request, count, room)[1].high <= room:
                     break
-                if not cutting.make_room(draft, self._sizes, room, final._selector.exclude_tools):
+                if not evicting.make_room(draft, final, room):
                     break
-                self._sizes.measure(draft.request)
+                draft.sizes.measure(draft.request)
                 count = self._run_strategies(draft, aim)
-            draft.request, count = self._sizes.narrow(draft.request, count, self._room)
+            draft.request, count = draft.sizes.narrow(draft.request, count, self._room)
             new = draft.steps[len(self._draft.steps) :]
             if new and count.high <= self._room and not draft.dry_run:
                 self._records.store_cuts(draft, self._start.messages, new, self._checkpoints.keys())
@@ -319,8 +301,8 @@ class Fit:
             cutting.meet_caps(draft)
             if draft.request is start:
                 break
-            self._sizes.measure(draft.request)
-        return self._sizes.estimate(draft.request)
+            draft.sizes.measure(draft.request)
+        return draft.estimate()
 
     def _settle(self, draft: Draft, count: TokenCount, failure: StoreError | None = None) -> None:
         """Take a draft as the result, or raise if it does not fit."""
@@ -342,17 +324,10 @@ class Fit:
         # A last message that is large, or was cut, may be the cause of the cuts. They then hold only with it.
         last = draft.messages[-1]
         is_kept = draft.origins[-1] == len(self._start.messages) - 1 and not selection.stands_for(last)
-        is_small = self._model.count_part(last) <= self._room * _SMALL_SHARE
+        is_small = draft.size_of(last) <= self._room * _SMALL_SHARE
         is_incidental = is_kept and is_small and last.role != "assistant"
         save = partial(self._checkpoints.save, draft.origins, draft.steps, holds_without_last=is_incidental)
         self._records.store_markers(draft, save)
-
-    def _look_after_content(self) -> "Fit":
-        draft = self._draft
-        has_store_failed = any(note.code in ("store_failed", "cuts_not_remembered") for note in draft.notes)
-        if not (draft.dry_run or has_store_failed):
-            draft.notes += self._records.look_after(self._start.messages, draft.messages)
-        return self
 
     # After a refusal
 
@@ -365,40 +340,39 @@ class Fit:
         if not (has_lost_media or isinstance(error, ContextOverflowError) or self._may_be_overflow(error)):
             raise error
 
-        self._sizes = self._setup.sizes(self._model, refused.request)
-        size, share = self._sizes.measure(refused.request).high, _SHARE_AFTER_REFUSAL
-        if isinstance(error, ContextOverflowError) and error.input_tokens and error.limit:
-            share = min(share, (error.limit - self._output) / error.input_tokens)
-        if isinstance(error, ContextOverflowError) and error.limit and not draft.dry_run:
-            self._learn_limit(error.limit)
+        draft.sizes = self._setup.sizes(self._model, refused.request)
+        size, share = draft.sizes.measure(refused.request).high, _SHARE_AFTER_REFUSAL
+        if isinstance(error, ContextOverflowError) and (limit := error.limit):
+            share = min(share, (limit - self._output) / error.input_tokens) if error.input_tokens else share
+            learned, name = self._setup.learned_limits, self._model.model_id
+            # An overflow that a fit raised itself names the room, which teaches nothing.
+            if (
+                not draft.dry_run
+                and limit != self._room
+                and 0 < limit < learned.get(name, draft.sizes.window)
+            ):
+                learned[name] = limit
         draft.notes.append(Note("provider_overflow", f"refitted after: {error}"))
         self._cut(draft, self._room if has_lost_media else max(1, min(self._room, int(size * share))))
         if len(self._draft.steps) == len(refused.steps):
             raise error
 
-    def _learn_limit(self, limit: int) -> None:
-        learned, name = self._setup.learned_limits, self._model.model_id
-        # An overflow that a fit raised itself names the room, which teaches nothing.
-        if 0 < limit < learned.get(name, limits_of(self._model).input) and limit != self._room:
-            learned[name] = limit
-
     def _may_be_overflow(self, error: ProviderError) -> bool:
-        is_refusal = (
-            isinstance(error, InvalidRequestError | RequestTooLargeError) or type(error) is ProviderError
-        )
+        is_refusal = isinstance(error, _REFUSALS) or type(error) is ProviderError
         is_near = self._after.high >= self._room * _NEAR_THE_WINDOW
         return is_refusal and is_near and not _ABOUT_THE_OUTPUT_LIMIT.search(str(error))
 
     # Reporting
 
     def _report(self) -> "Fit":
+        """Make the `result`, and tell the log and the model's observer of it."""
         draft, sources = self._draft, self._sources
-        actions = tuple(step.action for step in draft.steps)
-        if not isinstance(sources, range):
-            actions = tuple(
-                replace(action, messages=tuple(dict.fromkeys(sources[index] for index in action.messages)))
-                for action in actions
-            )
+        has_store_failed = any(note.code in ("store_failed", "cuts_not_remembered") for note in draft.notes)
+        if not (draft.dry_run or has_store_failed):
+            draft.notes += self._records.look_after(self._start.messages, draft.messages)
+        actions = [step.action for step in draft.steps]
+        for at, action in enumerate(() if isinstance(sources, range) else actions):
+            actions[at] = replace(action, messages=tuple(dict.fromkeys(sources[i] for i in action.messages)))
         if self._sends and _cannot_read_back(draft.request):
             draft.notes.append(_NOT_RETRIEVABLE)
         sent, usages = self._start if draft.dry_run else draft, draft.summary_usages
@@ -410,7 +384,7 @@ class Fit:
             request=request,
             before=self._before,
             after=self._after,
-            actions=actions,
+            actions=tuple(actions),
             notes=tuple(dict.fromkeys(draft.notes)),
             summarizer_usage=usage,
         )
@@ -428,7 +402,7 @@ class Fit:
         return self
 
     def _overflow(self, draft: Draft, count: TokenCount) -> ContextOverflowError:
-        by_size = sorted(zip(map(self._model.count_part, draft.messages), draft.origins, strict=True))[::-1]
+        by_size = sorted(zip(map(draft.size_of, draft.messages), draft.origins, strict=True))[::-1]
         largest = ", ".join(f"messages[{self._sources[index]}] {size:,}" for size, index in by_size[:3])
         output = f" beside {self._output:,} of output" if self._output else ""
         failures = "".join(f"; {note}" for note in draft.notes if note.code.endswith("_failed"))
@@ -442,7 +416,7 @@ class Fit:
 
 
 def _cannot_read_back(request: Request) -> bool:
-    return not cutting.has_retrieval_tool(request) and bool(markers.references_named(request.messages))
+    return not retrieval.is_offered(request) and bool(markers.references_named(request.messages))
 
 
 def _is_about_size(error: ProviderError) -> bool:
@@ -476,17 +450,15 @@ def write_back(
         if next(iter(kept.values())) is given:  # the usual case
             traced.append((given, source))
             continue
-        pieces = {
-            i: recognized[i] for i in range(bisect_left(sources, source), bisect_right(sources, source))
-        }
+        places = range(bisect_left(sources, source), bisect_right(sources, source))
+        pieces = {index: recognized[index] for index in places}
         if kept == pieces:
             traced.append((given, source))
         elif len(pieces) > 1 and (content := _rejoined(pieces, kept)):
             traced.append((replace(given, content=content), source))
         else:
-            traced += [
-                (m, None if selection.stands_for(m) or len(pieces) > 1 else source) for m in kept.values()
-            ]
+            is_split = len(pieces) > 1
+            traced += [(m, None if is_split or selection.stands_for(m) else source) for m in kept.values()]
     rules = counter.format.rules if counter.format else None
     is_formats_rule = bool(rules and rules.roles_alternate)
     # tokenport's own messages are mended when they are rendered.
@@ -500,9 +472,7 @@ def _rejoined(pieces: dict[int, Message], kept: dict[int, Message]) -> tuple[Blo
 
     Empty if only markers are left of it, or if calls or results have gone, which no text can stand in for.
     """
-    gone = [
-        piece for origin, piece in pieces.items() if origin not in kept or selection.stands_for(kept[origin])
-    ]
+    gone = [piece for at, piece in pieces.items() if at not in kept or selection.stands_for(kept[at])]
     if len(gone) == len(pieces) or any(piece.tool_calls or piece.tool_results for piece in gone):
         return ()
     content: list[Block] = []

@@ -1,7 +1,7 @@
 """`ContextManager`, the public face of this package: fitting, sending, retrieving and deleting."""
 
 import copy
-from collections.abc import AsyncGenerator, Generator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Generator, Iterator, Mapping, Sequence
 from contextlib import aclosing, closing
 from dataclasses import replace
 from functools import partial
@@ -10,10 +10,10 @@ from typing import Any, Self, Unpack
 from tokenport.context import markers
 from tokenport.context.checkpoints import Checkpoint
 from tokenport.context.conversations import Records
-from tokenport.context.cutting import BlockPass, Draft, has_retrieval_tool
+from tokenport.context.cutting import BlockPass, Draft
 from tokenport.context.fitting import Fit, FitEvent, FitResult, FittedReply, Setup
 from tokenport.context.measuring import FitCounter, learn_window, room_for
-from tokenport.context.retrieval import RETRIEVAL_TOOL, Retriever
+from tokenport.context.retrieval import RETRIEVAL_TOOL, Retriever, is_offered
 from tokenport.context.stores import MemoryStore, Store, check_store
 from tokenport.context.strategies import Pipeline, Strategies, descriptions_of_0_2
 from tokenport.errors import InputError, InputTypeError, ProviderError, StoreError, check_optional, check_type
@@ -172,9 +172,8 @@ class ContextManager:
         **fields: Unpack[RequestFields],
     ) -> FitResult:
         """`fit`, without blocking the event loop."""
-        return await threads.run_blocking(
-            partial(self.fit, messages, dry_run=dry_run, after=after, last=last, **fields)
-        )
+        fit = partial(self.fit, messages, dry_run=dry_run, after=after, last=last, **fields)
+        return await threads.run_blocking(fit)
 
     def fit_message(self, message: Message, history: Messages = ()) -> Message:
         """Run the threshold-only strategies on a message as it arrives.
@@ -187,11 +186,10 @@ class ContextManager:
             The message with its large blocks offloaded or, if the store failed, as it was.
         """
         request = counter_of(self.model).read(history).append(check_type(message, Message, "message"))
-        draft = Draft(request, self.model, self.store)
+        draft = Draft(request, self.model, self.store, FitCounter(self.model, request))
         try:
-            for strategy, when in self._pipeline.strategies:
-                if when.utilization is None and not when.payback:
-                    blocks = BlockPass(draft, strategy, when.threshold or 0, when.preserve_recent)
+            for blocks in (BlockPass(draft, strategy) for strategy in self._pipeline.strategies):
+                if blocks.when.utilization is None and not blocks.when.payback:
                     blocks.shrink(each for each in blocks.places() if each.index == len(request.messages) - 1)
             if draft.steps:
                 self._records.store_cuts(draft, request.messages, draft.steps, keys=[])
@@ -344,7 +342,8 @@ class ContextManager:
         Raises:
             StoreError: The store failed, or does not hold the content for this conversation.
         """
-        return markers.original(self.store if self.conversation_id is None else self._records, reference)
+        store = self.store if self.conversation_id is None else self._records
+        return markers.original(store, reference).content
 
     def delete(self, messages: Messages | None = None, **fields: Unpack[RequestFields]) -> None:
         """Delete what was offloaded from a conversation, with its summaries and its remembered cuts.
@@ -361,9 +360,7 @@ class ContextManager:
             StoreError: The store failed, or has no `delete`. Calling again finishes the job.
         """
         if messages is None and self.conversation_id is None:
-            raise InputError(
-                "messages: give the history to delete, or call manager.conversation(id).delete()"
-            )
+            raise InputError("messages: give the history, or call manager.conversation(id).delete()")
         if messages is None:
             return self._records.delete((), ())
         request = self._read(messages, fields).request
@@ -405,20 +402,15 @@ class ContextManager:
         if tools is None:
             return history, None
         offered = sdks.with_tool(tools, RETRIEVAL_TOOL, history, counter.target)
-        if offered is None or has_retrieval_tool(history.request):
+        if offered is None or is_offered(history.request):
             return history, tools
         return replace(history, request=counter.read(history.request, tools=offered)), offered
 
     def _with_usage(self, history: History, last: tuple[FitResult, Any]) -> History:
         """Put a response's usage on the last reply. A projection checks that it describes this history."""
-        match last:
-            case FitResult() as result, response:
-                sent = counter_of(self.model).read(result.request, tools=result.tools)
-                usage = read_usage(response)
-            case _:
-                raise InputTypeError(
-                    "last: expected a pair of the previous fit's result and the response to it"
-                )
+        if not (isinstance(last, Sequence) and len(last) == 2 and isinstance(last[0], FitResult)):
+            raise InputTypeError("last: expected a pair of the previous fit's result and the response to it")
+        sent, usage = counter_of(self.model).read(last[0].request, tools=last[0].tools), read_usage(last[1])
         if (index := last_reply(history.request)) is None:
             return history
         messages = list(history.request.messages)

@@ -11,28 +11,27 @@ entry in the store, under the hash of its whole text, and only a text that has o
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeAlias
 
-from tokenport.context.provider_tools import as_ordinary, with_marker
+from tokenport.context.selection import as_ordinary, with_marker
 from tokenport.context.stores import Store, key_for, read, read_entry
 from tokenport.errors import InputError, StoreError
-from tokenport.json_values import compact_json
-from tokenport.messages import (
+from tokenport.json_values import compact_json, present
+from tokenport.messages import JsonObject, Message, serialize
+from tokenport.messages.blocks import (
     Block,
     Image,
     Json,
-    JsonObject,
-    Message,
+    Measurement,
     Offloaded,
     Opaque,
     Text,
     ToolCall,
     ToolResult,
-    serialize,
 )
-from tokenport.messages.blocks import Measurement
 from tokenport.messages.caches import Memo
 
 Content: TypeAlias = tuple[Message | Block | Json, ...]
@@ -68,10 +67,7 @@ class Record(NamedTuple):
 
 def to_record(content: Content, call: str = "") -> tuple[str, str]:
     """Return the reference and the record."""
-    fields = {
-        "content": serialize.encode(with_measurement(content, None)),
-        **({"call": call} if call else {}),
-    }
+    fields = present(content=serialize.encode(with_measurement(content, None)), call=call or None)
     record = serialize.dump(_CONTENT_FORMAT, 1, fields)
     return key_for(record), record
 
@@ -89,14 +85,10 @@ def read_record(store: Store, reference: str) -> Record | None:
         raise StoreError(str(error)) from error
 
 
-def fetch(store: Store, reference: str) -> Content | None:
-    return record.content if (record := read_record(store, reference)) else None
-
-
-def original(store: Store, reference: str) -> Content:
-    if (content := fetch(store, reference)) is None:
+def original(store: Store, reference: str) -> Record:
+    if (record := read_record(store, reference)) is None:
         raise not_stored(reference)
-    return content
+    return record
 
 
 def not_stored(reference: str) -> StoreError:
@@ -134,25 +126,19 @@ def with_measurement(parts: Iterable[Any], measured: Measurement | None) -> tupl
 
 def walk(
     store: Store, references: Iterable[str], *, skip_unreadable: bool = False
-) -> Iterator[tuple[str, Content | None]]:
-    """Yield these records and, since offloaded messages may hold markers, all that they refer to.
+) -> dict[str, Record | None]:
+    """These records and, since offloaded messages may hold markers, all that they refer to.
 
-    The content is `None` where a record is missing or, with `skip_unreadable`, cannot be read.
+    A record is `None` where it is missing or, with `skip_unreadable`, cannot be read.
     """
-    queue = list(dict.fromkeys(references))
-    seen = set(queue)
-    for reference in queue:
-        try:
-            content = fetch(store, reference)
-        except StoreError:
-            if not skip_unreadable:
-                raise
-            content = None
-        yield reference, content
-        for nested in references_in(content or ()):
-            if nested not in seen:
-                seen.add(nested)
-                queue.append(nested)
+    found: dict[str, Record | None] = {}
+    for reference in (queue := list(references)):
+        if reference not in found:
+            found[reference] = None
+            with suppress(StoreError) if skip_unreadable else nullcontext():
+                found[reference] = record = read_record(store, reference)
+                queue += references_in(record.content if record else ())
+    return found
 
 
 # A marker's text
@@ -291,11 +277,8 @@ def _marked(block: Block, store: Store) -> Block:
     if block.offloaded:
         return block
     for position, part in enumerate(_places(block)):
-        if (
-            part.offloaded
-            or not (text := _candidate(part))
-            or not (entry := read_marker(store, _key(text, block)))
-        ):
+        text = None if part.offloaded else _candidate(part)
+        if not (text and (entry := read_marker(store, _key(text, block)))):
             continue
         offloaded = entry[0]
         if isinstance(block, ToolResult):

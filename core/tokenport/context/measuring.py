@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from tokenport.context.markers import marks_in, with_measurement
-from tokenport.context.selection import last_reply
+from tokenport.context.selection import reply_start
 from tokenport.errors import ContextOverflowError, InputError, TokenportError, UnsupportedError
 from tokenport.formats import render
 from tokenport.handover import reply_room
@@ -63,15 +63,12 @@ class FitCounter:
 
     def __init__(self, model: Model, uncut: Request, trigger: float = 0, room: int = 0) -> None:
         """A request below the lowest `trigger`, and inside the `room`, is not worth a native count."""
-        self._window, self._trigger, self._room = limits_of(model).input, trigger, room
-        self._model, self._counter, self._uncut = model, counter_of(model), uncut
+        self.window, self._trigger, self._room = limits_of(model).input, trigger, room
+        self._model, self._counter, self.uncut = model, counter_of(model), uncut
         self._calls_left = _NATIVE_CALLS
         self._latest: tuple[Request, TokenCount] | None = None
         self._measured: tuple[Request, TokenCount] | None = None
         self._native: tuple[Request, TokenCount] | None = None
-
-    def is_for(self, uncut: Request) -> bool:
-        return uncut is self._uncut
 
     def measure(self, request: Request) -> TokenCount:
         """The model's own best count, which may call the provider. After two of those, an estimate."""
@@ -84,7 +81,7 @@ class FitCounter:
         count = self._counter.without_held_part(count)  # no cut can shrink history that the server holds
         if count.method == "native" or self._is_from_override(count, request):
             self._native = request, count
-        elif count.method != "projected" and request is not self._uncut:
+        elif count.method != "projected" and request is not self.uncut:
             count = max(count, self.estimate(request))
         self._latest = self._measured = request, count
         return count
@@ -99,18 +96,6 @@ class FitCounter:
         self._latest = request, count
         return count
 
-    def pressure(self, count: TokenCount, trigger: float, room: int, extra: float = 0) -> float:
-        """The figure to hold against a trigger: the utilization, or more if the room is what runs out.
-
-        With a large output limit, a request may not fit though the window is half empty. It is then above any
-        trigger up to 1.
-        """
-        return max((count + extra) / self._window, min(trigger, 1) * (count.high + extra) / room)
-
-    def scale(self, request: Request) -> float:
-        """How many tokens, as corrected, each token of the offline count stands for."""
-        return max(1, self.estimate(request)) / max(1, self._counter.estimate(request).tokens)
-
     def narrow(self, request: Request, count: TokenCount, room: int) -> tuple[Request, TokenCount]:
         """For a cut request whose range is too wide to fit, find the narrower one that the usage supports.
 
@@ -121,7 +106,7 @@ class FitCounter:
             return request, count
         target = self._counter.target
         subject = f"{target.platform}/{target.format}/{target.info.id}/{request_digest(request)}"
-        if by_usage := projection.project_cut(self._counter, self._uncut, request):
+        if by_usage := projection.project_cut(self._counter, self.uncut, request):
             measured = Measurement(subject, by_usage.low, int(by_usage), by_usage.high)
             return replace(request, messages=with_measurement(request.messages, measured)), by_usage
         for mark in marks_in(request.messages):
@@ -138,10 +123,10 @@ class FitCounter:
         if count.method == "heuristic":
             # Nothing is known of the tokenizer, and after a cut, markers and prose do not scale alike.
             return not self._native and count * _WORST_HEURISTIC <= self._trigger * self._room
-        is_below_trigger = count <= self._trigger * self._window
+        is_below_trigger = count <= self._trigger * self.window
         if is_below_trigger and count.high > self._room and count.method == "local" and not self._native:
             count = self._by_beginning(request)
-        return count.high <= self._room and count <= self._trigger * self._window
+        return count.high <= self._room and count <= self._trigger * self.window
 
     def _by_beginning(self, request: Request) -> TokenCount:
         """Narrow an offline count by a native count of the history's beginning.
@@ -152,7 +137,7 @@ class FitCounter:
         messages, part = request.messages, self._room * _BEGINNING_SHARE
         size = self._counter.estimate(replace(request, messages=messages[:1])).tokens
         end = bisect_right(list(accumulate(map(self._model.count_part, messages[1:]), initial=size)), part)
-        if (reply := last_reply(messages[: end + 1])) and self._calls_left == _NATIVE_CALLS:
+        if (reply := reply_start(messages[: end + 1])) and self._calls_left == _NATIVE_CALLS:
             self._calls_left -= 1
             beginning = replace(request, messages=messages[:reply])
             count = threads.call_model(self._model.count_tokens, self._model.acount_tokens, beginning)
@@ -179,7 +164,7 @@ class FitCounter:
 
         A fit of the result has only the offline count. If that were the higher one, it would cut again.
         """
-        by_usage = projection.project_cut(self._counter, self._uncut, request)
+        by_usage = projection.project_cut(self._counter, self.uncut, request)
         if by_usage is None or by_usage <= count:
             return count
         high, notes = max(by_usage.high, count.high), (*count.notes, _RAISED)

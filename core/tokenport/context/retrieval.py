@@ -1,32 +1,30 @@
 """Offloaded content as text, and the tool with which a model pages through it or searches it."""
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice, zip_longest
 from typing import NamedTuple, assert_never
 
-from tokenport.context import search
-from tokenport.context.markers import Content, Record, not_stored, original, read_record, references_in
-from tokenport.context.provider_tools import as_ordinary, calls_in
+from tokenport.context import markers
+from tokenport.context.selection import as_ordinary, call_of
 from tokenport.context.stores import Store
 from tokenport.counting.media import document_text, pdf_page_texts, read_pdf
 from tokenport.counting.text import head
 from tokenport.errors import InputError, StoreError
 from tokenport.json_values import compact_json
-from tokenport.messages import (
+from tokenport.messages import JsonObject, Message, Request, Tool
+from tokenport.messages.blocks import (
     Block,
     Document,
     Json,
-    JsonObject,
     Media,
-    Message,
     Opaque,
     Reasoning,
     Text,
-    Tool,
     ToolCall,
     ToolResult,
 )
@@ -58,6 +56,10 @@ RETRIEVAL_TOOL = Tool(
 )
 
 
+def is_offered(request: Request) -> bool:
+    return any(getattr(tool, "name", None) == RETRIEVAL_TOOL.name for tool in request.tools)
+
+
 class Line(NamedTuple):
     """A line of offloaded content."""
 
@@ -66,6 +68,8 @@ class Line(NamedTuple):
     number: int
     source: str
     """What it is part of, such as `result of read_file(path=a.py)`."""
+    file: Media | None
+    """The image or scan that it stands for."""
 
 
 @dataclass(frozen=True)
@@ -95,60 +99,50 @@ class Retriever:
                 can_search = ", or words to search for" * (self.references is not None)
                 raise InputError(f"give the reference from an [offloaded ...] marker{can_search}")
             return [Text(self._search(query, self.references))]
-        content = original(self.store, reference)
+        record = markers.original(self.store, reference)
         if self.only_these and reference not in (self.references or ()):
-            raise not_stored(reference)
+            raise markers.not_stored(reference)
         first, last = _line_number(arguments, "start_line") or 1, _line_number(arguments, "end_line")
         if query.strip():
             return [Text(self._search(query, [reference], slice(first - 1, last)))]
-        return self._page(reference, content, first, last)
+        return self._page(reference, list(_lines(reference, record)), first, last)
 
-    def _page(self, reference: str, content: Content, first: int, last: int | None) -> list[Text | Media]:
-        lines, files = _lines(content)
-        if first > len(lines) or (last or first) < first:
-            raise InputError(f"that range is empty: {reference} has lines 1 to {len(lines)}")
-        shown = lines[first - 1 : last]
-        shown = shown[: self._how_many_fit(shown, _PAGE_TOKENS)]
-        end = first + len(shown) - 1
-        more = f"; go on with start_line={end + 1}" if end < len(lines) else ""
-        blocks: list[Text | Media] = [
-            Text(f"[{reference}, lines {first} to {end} of {len(lines)}{more}]\n{''.join(shown)}")
-        ]
+    def _page(self, reference: str, lines: list[Line], first: int, last: int | None) -> list[Text | Media]:
+        total = max(1, len(lines))
+        if first > total or (last or first) < first:
+            raise InputError(f"that range is empty: {reference} has lines 1 to {total}")
+        shown = [line.text for line in lines[first - 1 : last]]
+        end = first - 1 + self._how_many_fit(shown, _PAGE_TOKENS)
+        text, more = "".join(shown[: end - first + 1]), f"; go on with start_line={end + 1}"
+        if end == total:
+            text, more = text.removesuffix("\n"), ""
+        blocks: list[Text | Media] = [Text(f"[{reference}, lines {first} to {end} of {total}{more}]\n{text}")]
         room = largest = self.window // 4
         left_out = []
-        for line, file in files.items():
-            if not first <= line <= end:
-                continue
+        for number, file in ((line.number, line.file) for line in lines[first - 1 : end] if line.file):
             if (size := self.size_of(file)) <= room:
                 blocks.append(file)
                 room -= size
             else:
-                left_out.append(f"{line}{' (too large to show at all)' if size > largest else ''}")
+                left_out.append(f"{number}{' (too large to show at all)' if size > largest else ''}")
         if left_out:
             blocks.append(Text(f"[files left out; ask for each by its line: {', '.join(left_out)}]"))
         return blocks
 
     def _search(self, query: str, references: Iterable[str], within: slice = slice(None)) -> str:
         """Search these records and all that they refer to. `within` narrows the lines of the first."""
-        lines: list[Line] = []
-        queue, gaps = list(dict.fromkeys(references)), []
-        for reference in queue:
-            record = None
-            with suppress(StoreError):
-                record = read_record(self.store, reference)
-            if record is None:
-                gaps.append(reference)
-                continue
-            lines += list(_sourced_lines(reference, record))[within if reference == queue[0] else slice(None)]
-            queue += [each for each in dict.fromkeys(references_in(record.content)) if each not in queue]
+        found = markers.walk(self.store, references, skip_unreadable=True)
+        lines = [line for reference, record in found.items() if record for line in _lines(reference, record)]
+        first, numbers = next(iter(found), None), range(1, len(lines) + 1)[within]
+        lines = [line for line in lines if line.reference != first or line.number in numbers]
 
-        hits = search.find(query, [line.text for line in lines])
+        hits = find(query, [line.text for line in lines])
         passages = list(_around(hits, lines))
         shown = self._how_many_fit(passages, _SEARCH_TOKENS)
         answer = "".join(passages[:shown])
         if shown < len(passages):
             answer += "[more lines match; narrow the search, or give a reference and start_line]"
-        if gaps:
+        if gaps := [reference for reference, record in found.items() if not record]:
             named = ", ".join(gaps[:_MOST_NAMED_GAPS]) + " and others" * (len(gaps) > _MOST_NAMED_GAPS)
             outcome = "" if hits else "; nothing matches in the rest"
             answer += f"[not searched, as expired, deleted or unreadable: {named}{outcome}]"
@@ -167,7 +161,7 @@ def _around(hits: Sequence[range], lines: Sequence[Line]) -> Iterator[str]:
         if hit.start in shown:
             continue
         line = lines[hit.start]
-        near = range(max(0, hit.start - search.CONTEXT), min(len(lines), hit.stop + search.CONTEXT))
+        near = range(max(0, hit.start - _CONTEXT), min(len(lines), hit.stop + _CONTEXT))
         new = [at for at in near if at not in shown and lines[at].reference == line.reference]
         title = f"[reference {line.reference}: {line.source}]\n"
         text = title if title != previous else "--\n" * (new[0] - 1 not in shown)
@@ -181,8 +175,8 @@ def _around(hits: Sequence[range], lines: Sequence[Line]) -> Iterator[str]:
         previous = title
 
 
-def _sourced_lines(reference: str, record: Record) -> Iterator[Line]:
-    """A record's lines as `_lines` numbers them, each with the call or the message that it is part of."""
+def _lines(reference: str, record: markers.Record) -> Iterator[Line]:
+    """A record's lines, each with the call or the message that it is part of."""
     calls: dict[str, str] = {}
     blocks: list[Block | Json]
     number = 0
@@ -199,9 +193,9 @@ def _sourced_lines(reference: str, record: Record) -> Iterator[Line]:
             elif isinstance(block, ToolResult):
                 call = calls.get(block.call_id) or record.call or block.name or "a tool"
                 source = f"result of {call}, id {excerpt(block.call_id)}"
-            for text, _ in passages([block], isinstance(part, Message)):
-                for line in split_lines(text + "\n"):
-                    yield Line(line, reference, number := number + 1, source)
+            for text, file in passages([block], isinstance(part, Message)):
+                for at, line in enumerate(split_lines(text + "\n")):
+                    yield Line(line, reference, number := number + 1, source, None if at else file)
 
 
 def split_lines(text: str) -> list[str]:
@@ -209,21 +203,8 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def count_lines(content: Content) -> int:
-    return len(_lines(content)[0])
-
-
-def _lines(content: Content) -> tuple[list[str], dict[int, Media]]:
-    """The transcript's lines, and the files that they stand for by line number."""
-    lines: list[str] = []
-    files = {}
-    for text, file in passages(content):
-        if file:
-            files[len(lines) + 1] = file
-        lines += split_lines(text + "\n")
-    if lines:
-        lines[-1] = lines[-1].removesuffix("\n")
-    return lines or [""], files
+def count_lines(content: markers.Content) -> int:
+    return max(1, sum(len(split_lines(text + "\n")) for text, _ in passages(content)))
 
 
 def _line_number(arguments: JsonObject, name: str) -> int | None:
@@ -234,6 +215,114 @@ def _line_number(arguments: JsonObject, name: str) -> int | None:
         return max(1, int(value))
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be a whole number, not {str(value)[:40]!r}") from None
+
+
+# Searching, by exact text, by a pattern, or by words in any order. Words are ranked by SQLite's full-text
+# search (BM25), in an index that lives for one search. So there is nothing to keep in step with a store, and
+# nothing to delete with a conversation.
+
+# How many lines on each side of a hit count as around it.
+_CONTEXT = 2
+_MOST_HITS = 500
+_LONGEST_QUERY = 300
+_PATTERN_SECONDS = 2
+# Enough of the next line to finish a word that the split of a long line has broken.
+_OVERLAP = 40
+
+# Words are parted at underscores and at changes of case, so `retry delay` finds `maxRetryDelay`. Chinese,
+# Japanese and Thai put no spaces between words, so each character counts as one.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"\\[nrt]|([A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z{_UNSPACED}]+|[{_UNSPACED}])")
+# Such a word is also indexed whole, so `keyerror` finds `KeyError`.
+_MIXED_CASE = re.compile(r"(?<![A-Za-z])(?=[A-Z]*+[a-z]++[A-Z]|[A-Z]{2,}+[a-z])[A-Za-z]+")
+_TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\s|*{_UNSPACED}]+|(?<![{_UNSPACED}])[{_UNSPACED}])")
+
+# Code and logs are full of `a || b`, `ls | wc` and `[ERROR]`, which as patterns match nearly every line.
+_LOOKS_LIKE_PATTERN = re.compile(r"\*|[^\s|]\|[^\s|]|\.[+?]|\\[bdsw.(\[]|^\^|\$$|\[\^?\w-\w|\][+{]")
+# A time limit does not cover compiling, which writes out counted repeats, or the memory that recursion takes.
+_NOT_SIMPLE = re.compile(r"\(\?(?!:|i\))|[)}]\{|\{[\d,]*\d{3}")
+# As in `test_*.py`. After a class, a group or an escape, a star repeats that.
+_WILDCARD = re.compile(r"(?<![.\])\\])(?<!\\.)\*+")
+
+
+def find(query: str, lines: Sequence[str]) -> list[range]:
+    """The indices of the lines that match, best first. A match may run over several.
+
+    Lines with the exact text, or else the pattern, come first, and then those with all of its words in or
+    around them. Only if there are none of either do some of the words suffice.
+    """
+    query, text = query[:_LONGEST_QUERY], "".join(lines)
+    ends = list(accumulate(map(len, lines)))
+    matches = list(islice(re.finditer(_spellings(query), text, re.IGNORECASE), _MOST_HITS * 100))
+    exact = {}
+    for start, stop in [match.span() for match in matches] or _pattern_spans(query, text):
+        first = bisect_right(ends, start)
+        exact[first] = range(first, min(first + _CONTEXT, bisect_right(ends, stop - 1)) + 1)
+    ranks: dict[int, int] = {}
+    for index in _ranked(query, lines, needs_all=bool(exact)):
+        # A line beside a better hit mostly matches by that one's words, and is shown with it anyway.
+        near = range(index - _CONTEXT, index + _CONTEXT + 1)
+        if index in exact or not any(at in exact or at in ranks for at in near):
+            ranks[index] = len(ranks)
+    hits = sorted({*exact, *ranks}, key=lambda at: (at not in exact, ranks.get(at, len(ranks)), at))
+    # The same line from a file that was read five times must not crowd out the others.
+    firsts = set({lines[index]: index for index in reversed(hits)}.values())
+    hits.sort(key=lambda index: (index not in exact, index not in firsts))
+    return [exact.get(index) or range(index, index + 1) for index in hits[:_MOST_HITS]]
+
+
+def _spellings(text: str) -> str:
+    """A pattern for the text as it is, and as it stands in a JSON string, even one inside another."""
+    spellings = {text, re.sub(r'(?<=":) |(?<=,) (?=")', "", text)}  # structured results are shown compactly
+    for _ in range(2):
+        spellings |= {
+            json.dumps(each, ensure_ascii=ascii)[1:-1] for each in spellings for ascii in (True, False)
+        }
+    return "|".join(map(re.escape, sorted(spellings, key=lambda each: (-len(each), each))))
+
+
+def _pattern_spans(query: str, text: str) -> list[tuple[int, int]]:
+    """Where the query matches as a regular expression. Nowhere, if it is not a simple one."""
+    import regex
+
+    if not _LOOKS_LIKE_PATTERN.search(query) or _NOT_SIMPLE.search(query):
+        return []
+    pattern = _WILDCARD.sub(".*", query.replace(r"\|", "|").strip("*").removeprefix(".*"))  # grep's `a\|b`
+    try:
+        matches = regex.finditer(pattern, text, regex.IGNORECASE | regex.MULTILINE, timeout=_PATTERN_SECONDS)
+        return [match.span() for match in islice(matches, _MOST_HITS * 100) if match[0]]
+    except regex.error:
+        return []
+    except TimeoutError:
+        raise InputError("that pattern takes too long: use a simpler one, or plain words") from None
+
+
+def _ranked(query: str, lines: Sequence[str], *, needs_all: bool) -> Iterator[int]:
+    import sqlite3
+
+    # Each term is a quoted phrase of letters and digits, so nothing in it is read as the query's syntax.
+    terms = dict.fromkeys(_words(pair or term) for pair, term in _TERM.findall(query))
+    if not (phrases := [f'"{term}"' for term in terms if term]):
+        return
+    pairs = zip_longest(lines, lines[1:], fillvalue="")
+    texts = (line if line.endswith("\n") else line + following[:_OVERLAP] for line, following in pairs)
+    words = [" ".join([_words(text), *_MIXED_CASE.findall(text)]) for text in texts]
+    around = (" ".join(words[max(0, at - _CONTEXT) : at + _CONTEXT + 1]) for at in range(len(words)))
+    any_word, all_words = f"line: ({' OR '.join(phrases)})", " AND ".join(phrases)
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute("CREATE VIRTUAL TABLE lines USING fts5(line, around, content='', tokenize='porter')")
+        rows = zip(range(len(words)), words, around, strict=True)
+        index.executemany("INSERT INTO lines (rowid, line, around) VALUES (?, ?, ?)", rows)
+        select = "SELECT rowid FROM lines(?) ORDER BY bm25(lines, 4, 1), rowid LIMIT ?"
+        found = index.execute(select, (f"{any_word} AND {all_words}", _MOST_HITS)).fetchall()
+        if not (found or needs_all):
+            some_words = f"{any_word} AND ({' OR '.join(phrases)})"
+            found = index.execute(select, (some_words, _MOST_HITS)).fetchall()
+    yield from (rowid for (rowid,) in found)
+
+
+def _words(text: str) -> str:
+    return " ".join(filter(None, _WORD.findall(text)))
 
 
 # Content as text, which previews and summaries are made from too
@@ -258,10 +347,8 @@ def describe_call(call: ToolCall) -> str:
 
 def call_answered(block: Block, messages: Sequence[Message], index: int) -> str:
     """The call that a block of `messages[index]` answers, in words. Empty unless the block is a result."""
-    if not isinstance(result := as_ordinary(block), ToolResult):
-        return ""
-    calls = (call for earlier in range(index, -1, -1) for call in calls_in(messages[earlier]))
-    return next((describe_call(call) for call in calls if call.id == result.call_id), "")
+    call = isinstance(result := as_ordinary(block), ToolResult) and call_of(result, messages, index)
+    return describe_call(call) if call else ""
 
 
 def excerpt(text: str, width: int = _EXCERPT_WIDTH) -> str:
@@ -309,19 +396,16 @@ def passages(
                 assert_never(part)
 
 
-def _long_pdf_text(data: bytes, pages: int) -> str | None:
-    """Counting reads only a sample of a long PDF. This is all of its text, or says where it stops."""
-    texts = [text.strip() for text in pdf_page_texts(data)]
-    if not any(texts):
-        return None
-    unread = [f"[pages {len(texts) + 1} to {pages} could not be read]"] if len(texts) < pages else []
-    return "\n".join([*(f"[page {number}]\n{text}" for number, text in enumerate(texts, 1)), *unread])
-
-
 def _text_of(media: Media) -> str | None:
+    """A document's text. Counting reads only a sample of a long PDF, so that is read again, page by page."""
     if not (isinstance(media, Document) and media.data):
         return None
-    if pdf := read_pdf(media.data):
-        is_short = len(pdf.page_texts) == pdf.pages <= _MOST_UNNUMBERED_PAGES
-        return "\n".join(pdf.page_texts).strip() if is_short else _long_pdf_text(media.data, pdf.pages)
-    return document_text(media.data, media.media_type)
+    if not (pdf := read_pdf(media.data)):
+        return document_text(media.data, media.media_type)
+    if len(pdf.page_texts) == pdf.pages <= _MOST_UNNUMBERED_PAGES:
+        return "\n".join(pdf.page_texts).strip()
+    texts = [text.strip() for text in pdf_page_texts(media.data)]
+    pages = [f"[page {number}]\n{text}" for number, text in enumerate(texts, 1)]
+    if len(texts) < pdf.pages:
+        pages.append(f"[pages {len(texts) + 1} to {pdf.pages} could not be read]")
+    return "\n".join(pages) if any(texts) else None

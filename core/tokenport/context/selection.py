@@ -4,12 +4,16 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, takewhile
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from tokenport.context.provider_tools import as_ordinary, calls_in
-from tokenport.messages import Block, Json, Media, Message, Opaque, Text, ToolCall, ToolResult
+from tokenport.errors import InputError
+from tokenport.formats.fields import Fields
+from tokenport.formats.openai.responses import read_part
+from tokenport.formats.shapes import put, remove
+from tokenport.json_values import as_list, compact_json, value_at
+from tokenport.messages import Block, Json, Media, Message, Opaque, ResultBlock, Text, ToolCall, ToolResult
 from tokenport.messages.caches import Memo
 
 What: TypeAlias = Literal[
@@ -48,8 +52,8 @@ class Selector:
     """
 
     what: What
-    tools: frozenset[str] | None
-    exclude_tools: frozenset[str]
+    tools: frozenset[str] | None = None
+    exclude_tools: frozenset[str] = frozenset()
 
     @property
     def takes_arguments(self) -> bool:
@@ -66,8 +70,8 @@ class Selector:
     def excludes(self, kind: str) -> bool:
         return ":" in kind and kind.partition(":")[2] in self.exclude_tools
 
-    def matches_any(self, kinds: Iterable[str]) -> bool:
-        return any(map(self.matches, kinds))
+    def matches_message(self, messages: Sequence[Message], index: int) -> bool:
+        return any(map(self.matches, self.kinds_in(messages, index)))
 
     def kind_of(self, block: Block | Json, messages: Sequence[Message], index: int) -> str:
         """A call's kind is `other`, except that a selector that aims at arguments sees `arguments:TOOL`."""
@@ -86,7 +90,7 @@ def kind_of(block: Block | Json, messages: Sequence[Message], index: int) -> str
         return block.offloaded.kind
     match block := as_ordinary(block):
         case ToolResult():
-            tool = block.name or _tool_name(block, messages, index)
+            tool = block.name or getattr(call_of(block, messages, index), "name", "")
             return f"failed:{tool}" if block.is_error else f"result:{tool}"
         case Text() if messages[index].role != "system":
             return f"{messages[index].role}_text"
@@ -132,7 +136,7 @@ def preserved(messages: Sequence[Message], selector: Selector, preserve_recent: 
     how_many = int(preserve_recent)
     if 0 < preserve_recent < 1:
         whole = count_kinds(messages, range(len(messages)))
-        matching = sum(count for kinds, count in whole.items() if selector.matches_any(kinds))
+        matching = sum(count for kinds, count in whole.items() if any(map(selector.matches, kinds)))
         matching = matching or len(list(_newest_matching(messages, selector)))  # no kind is `arguments`
         # Rounded first, because 0.07 * 100 is a hair above 7.
         how_many = math.ceil(round(preserve_recent * matching, 9))
@@ -236,16 +240,13 @@ def is_observation(messages: Sequence[Message], index: int) -> bool:
 
 def newest_exchange(messages: Sequence[Message]) -> range:
     """The model's last reply, and what has come since, which it has yet to see."""
-    return range(last_reply(messages), len(messages))
+    return range(reply_start(messages), len(messages))
 
 
-def last_reply(messages: Sequence[Message]) -> int:
+def reply_start(messages: Sequence[Message]) -> int:
     """Where the model's last reply starts, which may be several messages long. Without one, 0."""
-    replies = (
-        i
-        for i in reversed(range(1, len(messages)))
-        if messages[i].role == "assistant" != messages[i - 1].role
-    )
+    later = reversed(range(1, len(messages)))
+    replies = (index for index in later if messages[index].role == "assistant" != messages[index - 1].role)
     return next(replies, 0)
 
 
@@ -262,8 +263,9 @@ def calls_since(messages: Sequence[Message], start: int) -> list[int]:
 
 
 def live_blocks(messages: Sequence[Message], tools: Mapping[str, Sequence[str]]) -> set[tuple[int, int]]:
-    """The latest calls to these tools, and their results, by message and position. See `History.live_tools`.
+    """The latest calls to these tools, and their results, by message and position.
 
+    `tools` has the arguments that tell one skill or plan from another: `{"todos": (), "skills": ("name",)}`.
     Where a framework states a plan outside any call, its reader gives the block a subject, as in
     `extras={"live": {"subject": "todos"}}`. The latest block on each subject is live too.
     """
@@ -369,10 +371,97 @@ def _is_from_user(message: Message) -> bool:
 
 def _newest_matching(messages: Sequence[Message], selector: Selector) -> Iterator[int]:
     for index in reversed(range(len(messages))):
-        if not stands_for(messages[index]) and selector.matches_any(selector.kinds_in(messages, index)):
+        if not stands_for(messages[index]) and selector.matches_message(messages, index):
             yield index
 
 
-def _tool_name(result: ToolResult, messages: Sequence[Message], index: int) -> str:
-    calls = (call for earlier in reversed(range(index)) for call in calls_in(messages[earlier]))
-    return next((call.name for call in calls if call.id == result.call_id), "")
+def call_of(result: ToolResult, messages: Sequence[Message], index: int) -> ToolCall | None:
+    """The call that a result in `messages[index]` answers."""
+    calls = (call for earlier in range(index, -1, -1) for call in calls_in(messages[earlier]))
+    return next((call for call in calls if call.id == result.call_id), None)
+
+
+# Providers' own tools. The shell, patch, custom and computer tools of OpenAI's Responses API have items of
+# their own types, which a `Request` keeps as `Opaque` blocks. The other formats spell such tools as ordinary
+# calls and results, and a fit sees these so too. A tool that the provider runs itself, such as a web search,
+# is not among them: the provider checks what it wrote there, so that goes only with its message.
+
+# Where each type of call holds what the model wrote. Its output is the type with `_output` at the end.
+_ARGUMENTS = {
+    "custom_tool_call": "input",
+    "shell_call": "action.commands",
+    "local_shell_call": "action.command",
+    "apply_patch_call": "operation.diff",
+    "computer_call": "action.text",
+}
+# A computer's output must be a screenshot, so one white pixel stands in for it.
+_BLANK = (
+    "data:image/png;base64,"
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
+)
+
+_views: Memo[ToolCall | ToolResult] = Memo()
+
+
+def as_ordinary(block: Block | Json) -> Block | Json:
+    """The call or the result that such an item amounts to. Any other block is returned as it is."""
+    if not isinstance(block, Opaque) or str(block.data.get("type")).removesuffix("_output") not in _ARGUMENTS:
+        return block
+    return _views.get(block) or _views.put(block, _read_item(block))
+
+
+def calls_in(message: Message) -> list[ToolCall]:
+    return [block for block in map(as_ordinary, message.content) if isinstance(block, ToolCall)]
+
+
+def _read_item(block: Opaque) -> ToolCall | ToolResult:
+    item, kind = block.data, block.data["type"]
+    call_id, tool = str(item.get("call_id") or item.get("id") or ""), kind.partition("_call")[0]
+    if kind in _ARGUMENTS:
+        written = "\n".join(map(str, as_list(value_at(item, _ARGUMENTS[kind]))))
+        fields = {"path": value_at(item, "operation.path"), _ARGUMENTS[kind].rpartition(".")[2]: written}
+        arguments = {name: value for name, value in fields.items() if value}
+        return ToolCall(call_id, str(item.get("name") or tool), arguments, offloaded=block.offloaded)
+    return ToolResult(
+        call_id,
+        [each for part in as_list(item.get("output")) for each in _read_part(part)],
+        is_error=item.get("status") == "failed",
+        name=None if tool == "custom_tool" else tool,  # only its call names a custom tool
+        offloaded=block.offloaded,
+    )
+
+
+def _read_part(part: Any) -> list[ResultBlock]:
+    if not isinstance(part, dict):
+        return [Text(str(part))]
+    if "stdout" in part:
+        texts = [part["stdout"], part.get("stderr"), _has_failed(part) and compact_json(part["outcome"])]
+        return [Text(str(text)) for text in texts if text]
+    if part.get("image_url") == _BLANK:
+        return []
+    try:
+        is_screenshot = part.get("type") == "computer_screenshot"
+        return [read_part(Fields({**part, "type": "input_image"} if is_screenshot else part))]
+    except InputError:
+        return [Json(part)]
+
+
+def _has_failed(command: Any) -> bool:
+    return bool(value_at(command, "outcome")) and value_at(command, "outcome.exit_code") != 0
+
+
+def with_marker(block: Opaque, text: str, keeps_images: bool) -> Opaque:
+    """The item with a marker's text in place of its arguments or its output, in the same shape."""
+    item, kind = block.data, block.data["type"]
+    old = value_at(item, path := _ARGUMENTS.get(kind, "output"))
+    new: Any = text
+    if kind == "computer_call_output":
+        new = old if keeps_images else {**remove(old, "file_id"), "image_url": _BLANK}
+    elif kind == "shell_call_output" and isinstance(old, list) and old:
+        new = [{**next(filter(_has_failed, old), old[-1]), "stdout": text, "stderr": ""}]
+    elif isinstance(old, list) and kind in _ARGUMENTS:
+        new = [text]
+    elif isinstance(old, list):
+        images = (part for part in old if keeps_images and value_at(part, "type") == "input_image")
+        new = [{"type": "input_text", "text": text}, *images]
+    return replace(block, data=put(item, path, new))

@@ -10,18 +10,10 @@ from enum import Enum
 from functools import partial
 from typing import Any, Literal, NoReturn, Self, TypeAlias, get_args
 
-from tokenport.context.previews import preview
+from tokenport import errors
 from tokenport.context.selection import TOOL_CATEGORIES, Selector, What
-from tokenport.context.summaries import Summarizer
-from tokenport.errors import (
-    InputError,
-    InputTypeError,
-    check_choice,
-    check_count,
-    check_items,
-    check_optional,
-    check_type,
-)
+from tokenport.context.shortening import Summarizer, preview
+from tokenport.errors import InputError, InputTypeError, check_choice, check_count, check_items, check_type
 from tokenport.json_values import present
 from tokenport.model import Model
 
@@ -37,12 +29,12 @@ Scope: TypeAlias = Literal["block", "messages"]
 
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
-    """When a strategy acts. See `Offload.when`."""
+    """When a strategy acts. See `Offload.when`, before which they are all unset."""
 
-    threshold: int | None
-    utilization: float | None
-    target: float
-    preserve_recent: float
+    threshold: int | None = None
+    utilization: float | None = None
+    target: float = 0
+    preserve_recent: float = 0
     scope: Scope | None = None
     preserve_prompts: float | None = None
     payback: float | None = None
@@ -91,16 +83,14 @@ class Offload(ABC):
         """
         check_choice(what, get_args(What), "what")
         if tools is not None and what not in TOOL_CATEGORIES:
-            raise InputError(
-                f"tools: it chooses among tools' calls and results, so it cannot go with {what!r}"
-            )
+            raise InputError(f"tools: it chooses among calls and results, so it cannot go with {what!r}")
         self._selector = Selector(
             what,
             None if tools is None else frozenset(check_items(tools, (str,), "tools")),
             frozenset(check_items(exclude_tools, (str,), "exclude_tools")),
         )
         self._max_tokens = check_count(max_tokens, "max_tokens")
-        self._conditions: Conditions | None = None
+        self._conditions = Conditions()
 
     @abstractmethod
     def shorten(self, text: str, max_tokens: int) -> str:
@@ -174,7 +164,7 @@ class Offload(ABC):
             raise InputTypeError("what: expected what to summarize; give the summarizer as model=")
         check_count(summary_tokens, "summary_tokens", minimum=1)
         strategy = Summarize(what, tools=tools, exclude_tools=exclude_tools, max_tokens=summary_tokens)
-        strategy.instructions = check_optional(instructions, str, "instructions")
+        strategy.instructions = errors.check_optional(instructions, str, "instructions")
         return strategy if model is None else strategy.by(model)
 
     @staticmethod
@@ -279,30 +269,24 @@ class Offload(ABC):
         """
         if threshold is None and utilization is None:
             raise InputError(
-                "when(): set threshold= to act on large blocks, utilization= on old messages, or both"
+                "when(): set threshold= for large blocks, utilization= for old messages, or both"
             )
         if threshold is not None:
             check_count(threshold, "threshold")
-        if _check_number(preserve_recent, "preserve_recent") > 1 and preserve_recent % 1:
-            raise InputError(
-                f"preserve_recent: expected a whole count or a share below 1, got {preserve_recent}"
-            )
+        check_choice(scope, get_args(Scope), "scope")
+        if _check_number(preserve_recent, "preserve_recent") % 1 and (preserve_recent > 1 or payback):
+            expected = "a whole count" if payback else "a whole count or a share below 1"
+            raise InputError(f"preserve_recent: expected {expected}, got {preserve_recent}")
         trigger = 0 if utilization is None else _check_number(utilization, "utilization")
         if target is None:
             target = min(trigger, 1) * _DEFAULT_TARGET_SHARE
         elif utilization is None or _check_number(target, "target") > trigger:
             raise InputError("target: it is where a pass stops, so it needs a utilization= at least as high")
-        check_choice(scope, get_args(Scope), "scope")
-        if preserve_prompts is not None and (
-            _check_number(preserve_prompts, "preserve_prompts") > 1 or utilization is None
-        ):
-            raise InputError(
-                "preserve_prompts: it is a share of the window up to 1, and needs a utilization="
-            )
+        share = preserve_prompts
+        if share is not None and (_check_number(share, "preserve_prompts") > 1 or utilization is None):
+            raise InputError("preserve_prompts: it is a share of the window up to 1, and needs utilization=")
         if payback is not None and (not _check_number(payback, "payback") or utilization is not None):
             raise InputError("payback: it must be above 0, and cannot go with a utilization=")
-        if payback and preserve_recent % 1:
-            raise InputError("preserve_recent: with a payback=, it must be a whole count")
         strategy = copy.copy(self)
         strategy._conditions = Conditions(
             threshold=threshold,
@@ -336,6 +320,26 @@ class _Drop(Offload):
 
 class LastResort(_Drop):
     method = "last_resort"
+    TARGET = 0.85
+    """A stage that must act goes down to this share of the room, which leaves some for a retrieved page."""
+
+    def stages(self) -> list[tuple[str, Offload]]:
+        """Its strategies in order, each with the words that a note gives it."""
+        drop = partial(Offload.drop, exclude_tools=self._selector.exclude_tools)
+        shorten = partial(Offload.truncate, exclude_tools=self._selector.exclude_tools)
+        messages = partial(drop().when, utilization=1, target=self.TARGET)
+        return [
+            ("previews", shorten(preview_tokens=150).when(threshold=150)),
+            ("recent results", shorten("tool_results").when(threshold=1_500)),
+            ("recent results", shorten("tool_results", preview_tokens=150).when(threshold=150)),
+            ("calls' arguments", shorten("tool_arguments", preview_tokens=150).when(threshold=250)),
+            ("media", drop("media").when(threshold=0)),
+            ("long texts", shorten().when(threshold=1_500)),
+            ("long texts", shorten(preview_tokens=150).when(threshold=150)),
+            ("the previews themselves", drop().when(threshold=50)),
+            # First the agent's own steps, then the user's finished turns, and last the first answer.
+            *(("whole messages", messages(preserve_prompts=share)) for share in (1, 0, None)),
+        ]
 
     def when(self, **conditions: object) -> NoReturn:
         raise InputError("when(): the last resort takes no conditions; it acts when a request does not fit")
@@ -355,9 +359,8 @@ class Summarize(Offload):
         return strategy
 
     def shorten(self, text: str, max_tokens: int) -> str:
-        return Summarizer(check_type(self.model, Model, "model"), max_tokens, self.instructions).of_excerpt(
-            text
-        )
+        summarizer = Summarizer(check_type(self.model, Model, "model"), max_tokens, self.instructions)
+        return summarizer.of_excerpt(text)
 
 
 def _check_number(value: object, place: str) -> float:
@@ -379,28 +382,24 @@ class Pipeline:
     """A manager's strategies, checked and in order."""
 
     def __init__(self, strategies: Strategies, model: Model, summarizer: Model | None) -> None:
-        if strategies is None or isinstance(strategies, str):
-            strategies = Offload.preset(
-                "default" if strategies is None else strategies, summarizer=summarizer
-            )
-        self.strategies: list[tuple[Offload, Conditions]] = []
-        self.last_resort: Offload | None = None
-        for index, strategy in enumerate(check_items(strategies, (Offload,), "strategies")):
+        given = "default" if strategies is None else strategies
+        given = Offload.preset(given, summarizer=summarizer) if isinstance(given, str) else given
+        self.strategies: list[Offload] = []
+        self.last_resort: LastResort | None = None
+        for index, strategy in enumerate(check_items(given, (Offload,), "strategies")):
             if isinstance(strategy, LastResort):
                 self.last_resort = strategy
-                continue
-            if strategy._conditions is None:
-                raise InputError(
-                    f"strategies[{index}]: add .when(threshold=...) or .when(utilization=...) to {strategy!r}"
-                )
-            if isinstance(strategy, Summarize) and strategy.model is None:
-                strategy = strategy.by(summarizer or model)
-            self.strategies.append((strategy, strategy._conditions))
-        each = [*(strategy for strategy, _ in self.strategies), *filter(None, [self.last_resort])]
-        triggers = (when.utilization for _, when in self.strategies if when.utilization is not None)
-        self.lowest_trigger = min(triggers, default=1)
+            elif strategy._conditions == Conditions():
+                remedy = "add .when(threshold=...) or .when(utilization=...)"
+                raise InputError(f"strategies[{index}]: {remedy} to {strategy!r}")
+            elif isinstance(strategy, Summarize) and strategy.model is None:
+                self.strategies.append(strategy.by(summarizer or model))
+            else:
+                self.strategies.append(strategy)
+        triggers = (strategy._conditions.utilization for strategy in self.strategies)
+        self.lowest_trigger = min((each for each in triggers if each is not None), default=1)
         # The first item told the defaults of release 0.2 from a user's own list.
-        self.description = repr([False, *map(_describe, each)])
+        self.description = repr([False, *map(_describe, filter(None, [*self.strategies, self.last_resort]))])
         """The strategies as a checkpoint's key spells them."""
 
 
@@ -411,22 +410,22 @@ _OF_0_2 = ("threshold", "utilization", "target", "preserve_recent")
 def descriptions_of_0_2(summarizer: Model | None) -> list[str]:
     """Release 0.2's defaults. It filed no claims, so its records are found only through its checkpoints."""
     results = Offload.truncate("tool_results", preview_tokens=750).when(threshold=1_500)
-    old = [
-        Offload.drop(),
-        *([Offload.summarize(model=summarizer, summary_tokens=1_000)] if summarizer else []),
-    ]
+    old = [Offload.drop()]
+    if summarizer:
+        old.append(Offload.summarize(model=summarizer, summary_tokens=1_000))
     lists = ([results, each.when(utilization=0.85, preserve_recent=4), Offload.last_resort()] for each in old)
     return [repr([True, *map(_describe, each)]) for each in lists]
 
 
 def _describe(strategy: Offload) -> object:
     aim, when, kind = strategy._selector, strategy._conditions, type(strategy)
+    # The later conditions are spelled only where they are set.
+    conditions = present(**vars(when)) | {name: getattr(when, name) for name in _OF_0_2}
     settings = {
         **strategy.settings(),
         "_selector": {"what": aim.what, "tools": aim.tools, "exclude_tools": aim.exclude_tools},
         "_max_tokens": strategy._max_tokens,
-        # The later conditions are spelled only where they are set.
-        "_conditions": when and present(**vars(when)) | {name: getattr(when, name) for name in _OF_0_2},
+        "_conditions": None if when == Conditions() else conditions,
     }
     return strategy.method, None if kind.__module__ == __name__ else kind.__qualname__, _plain(settings)
 

@@ -150,12 +150,12 @@ def assert_protected_messages_stay(request, fitted, preserved, may_shrink_prompt
 
 
 def assert_nothing_is_lost(request, fitted, references, store):
-    records = dict(walk(store, references_in(fitted.messages)))
+    records = walk(store, references_in(fitted.messages))
     assert None not in records.values()
-    reachable = blocks(fitted.messages) + blocks(part for content in records.values() for part in content)
+    reachable = blocks(fitted.messages) + blocks(part for each in records.values() for part in each.content)
     lost = Counter(blocks(request.messages)) - Counter(reachable)
     # Removed reasoning leaves no marker, so only its action leads to it.
-    stored = blocks(part for _, content in walk(store, references) for part in content)
+    stored = blocks(part for record in walk(store, references).values() for part in record.content)
     assert all(isinstance(block, Reasoning) and block in stored for block in lost)
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.core.context.histories import markers
 from tokenport import ContextManager, Message, Offload, ToolCall, ToolResult
-from tokenport.context.previews import preview, recap
 from tokenport.context.retrieval import split_lines
+from tokenport.context.shortening import preview, recap
 from tokenport.counting.text.bpe import O200K
 from tokenport.testing import FakeModel
 

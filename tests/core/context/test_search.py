@@ -6,7 +6,7 @@ import pytest
 
 from tests.core.context.histories import words
 from tokenport import ContextManager, Message, Offload, ToolCall, ToolResult
-from tokenport.context import search
+from tokenport.context import retrieval
 from tokenport.testing import FakeModel
 
 FACTS = [
@@ -106,7 +106,7 @@ def test_any_query_gets_an_answer(thread, query):
 
 
 def test_a_pattern_that_would_never_finish_is_stopped(monkeypatch):
-    monkeypatch.setattr(search, "_PATTERN_SECONDS", 0.02)
+    monkeypatch.setattr(retrieval, "_PATTERN_SECONDS", 0.02)
     manager, history = manager_of(), conversation(["a" * 150 + "!"])
     manager.fit(history)
     assert "takes too long" in ask(manager, history, search="(a|aa)+$")
