@@ -1,8 +1,8 @@
 """`ContextManager`, the public face of this package: fitting, sending, retrieving and deleting."""
 
 import copy
-from collections.abc import AsyncGenerator, Generator, Iterator, Mapping, Sequence
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, Unpack
@@ -224,25 +224,16 @@ class ContextManager:
             ContextOverflowError: The request cannot be made to fit.
             ProviderError: The provider failed, or refused the request for another reason.
         """
-        call = _Sending(self, messages, options, fields)
-        while True:
-            request = call.next_request()
-            try:
-                return call.finish(self.model.generate(request, options=options))
-            except ProviderError as error:
-                call.recover(error)
+        reply: FittedReply = _Sending(self, messages, options, fields).generate()
+        return reply
 
     async def agenerate(
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
     ) -> FittedReply:
         """`generate`, without blocking the event loop."""
         call = await threads.run_blocking(partial(_Sending, self, messages, options, fields))
-        while True:
-            request = await threads.run_blocking(call.next_request)
-            try:
-                return await call.afinish(await self.model.agenerate(request, options=options))
-            except ProviderError as error:
-                await threads.run_blocking(partial(call.recover, error))
+        reply: FittedReply = await call.agenerate()
+        return reply
 
     def stream(
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
@@ -261,35 +252,16 @@ class ContextManager:
             ContextOverflowError: The request cannot be made to fit.
             ProviderError: The provider failed, or refused the request for another reason.
         """
-        call = _Sending(self, messages, options, fields)
-        while True:
-            request = call.next_request()
-            try:
-                with closing(self.model.stream(request, options=options)) as events:
-                    for event in events:
-                        yield call.finish(event) if isinstance(event, Reply) else call.attempts.passed(event)
-                return
-            except ProviderError as error:
-                call.recover(error)
+        yield from _Sending(self, messages, options, fields).stream()
 
     async def astream(
         self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
     ) -> AsyncGenerator[Delta | FittedReply, None]:
         """`stream`, without blocking the event loop."""
         call = await threads.run_blocking(partial(_Sending, self, messages, options, fields))
-        while True:
-            request = await threads.run_blocking(call.next_request)
-            try:
-                async with aclosing(self.model.astream(request, options=options)) as events:
-                    async for event in events:
-                        yield (
-                            await call.afinish(event)
-                            if isinstance(event, Reply)
-                            else call.attempts.passed(event)
-                        )
-                return
-            except ProviderError as error:
-                await threads.run_blocking(partial(call.recover, error))
+        async with aclosing(call.astream()) as events:
+            async for event in events:
+                yield event
 
     def retrieve(self, call: Any, history: Messages | None = None) -> Any:
         """Answer a call to `retrieval_tool`.
@@ -418,50 +390,46 @@ class ContextManager:
         return replace(history, request=replace(history.request, messages=tuple(messages)))
 
 
-class _Sending:
-    """One `generate` or `stream`: what to send next, after a refusal or once a model has been given up."""
+class _Sending(Attempts):
+    """One `generate` or `stream`. It fits for each model that is tried, and further after each refusal."""
 
     def __init__(
         self, manager: ContextManager, messages: Messages, options: JsonObject | None, fields: RequestFields
     ) -> None:
-        self._manager, self._options = manager, options
         with reporting_failure(manager.model, "fit"):
             self._history = manager._read(messages, fields)
-        self.attempts = Attempts(manager.model, self._history.request)
-        self._is_fitted = False
+        super().__init__(manager.model, self._history.request, options)
+        self._manager, self._is_fitted = manager, False
 
-    def next_request(self) -> Request:
-        attempts = self.attempts
+    async def run_step(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        return await threads.run_blocking(partial(step, *arguments))
+
+    def next_call(self) -> tuple[Model, Request]:
         while not self._is_fitted:
             try:
-                with reporting_failure(attempts.model, "fit"):
-                    setup = self._manager._setup(attempts.model, attempts.index)
-                    self._fit = Fit(setup, self._history, self._options, sends=True).run()
+                with reporting_failure(self.model, "fit"):
+                    setup = self._manager._setup(self.model, self.index)
+                    self._fit = Fit(setup, self._history, self.options, sends=True).run()
                 self._is_fitted = True
             except ProviderError as error:
-                attempts.failed(error, "fit")
-        attempts.report(FitEvent, result=self._fit.result)
-        counter, request = counter_of(attempts.model), self._fit.result.request
+                self.failed(error, "fit")
+        self.report(FitEvent, result=self._fit.result)
+        counter, request = counter_of(self.model), self._fit.result.request
         # To write a prompt to the cache costs extra, which a single question would never earn back.
-        if counter.cache is None and last_reply(self._history.request) is not None:
-            request = counter.with_cache_points(request, True, self._options)
-        return attempts.addressed(request)
+        if counter.cache is None and last_reply(self.request) is not None:
+            request = counter.with_cache_points(request, True, self.options)
+        return self._manager.model, self.addressed(request)
 
     def recover(self, error: ProviderError) -> None:
         """Fit further if the request was too large, or else go on to the next model, if there is one."""
-        if self.attempts.has_begun:
-            return self.attempts.failed(error)
+        if self.has_begun:
+            return self.failed(error)
         try:
-            with reporting_failure(self.attempts.model, "fit", known=error):
+            with reporting_failure(self.model, "fit", known=error):
                 return self._fit.recover(error)
         except ProviderError as final:
             self._is_fitted = False
-            return self.attempts.failed(final)
+            return self.failed(final)
 
     def finish(self, reply: Reply) -> FittedReply:
-        return self._fit.finish(self.attempts.passed(reply))
-
-    async def afinish(self, reply: Reply) -> FittedReply:
-        """Only a tentative fit has something left to write to the store."""
-        finish = partial(self.finish, reply)
-        return await threads.run_blocking(finish) if self._fit.is_tentative else finish()
+        return self._fit.finish(super().finish(reply))

@@ -50,6 +50,7 @@ _CONTENT_FORMAT = "tokenport-offload"
 _FORMAT = "tokenport-marker"
 _LONGEST_KEPT_ARGUMENT = 200
 
+# Each saves about a fifth of a fit of 1,000 messages that has nothing new to cut.
 _has_candidates: Memo[bool] = Memo()
 _named: Memo[list[str]] = Memo()
 

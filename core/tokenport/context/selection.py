@@ -40,8 +40,6 @@ _ENDS_IN_A_COMMAND = re.compile(r"(```|</[\w-]+>)\s*\Z")
 
 _SHORT_TURN = 200
 
-_states: Memo[bool] = Memo()
-
 
 @dataclass(frozen=True)
 class Selector:
@@ -271,7 +269,7 @@ def live_blocks(messages: Sequence[Message], tools: Mapping[str, Sequence[str]])
     """
     latest: dict[str, set[tuple[int, int]]] = {}
     waiting: dict[str, tuple[str, tuple[int, int]]] = {}
-    for index, message in enumerate(messages if tools or any(_states.map(_holds_state, messages)) else ()):
+    for index, message in enumerate(messages):
         for position, block in enumerate(message.content):
             if state := _state_in(block):
                 latest[state] = {(index, position)}
@@ -295,10 +293,6 @@ def _reads_skill(call: ToolCall) -> bool:
 
 def _state_in(block: Block) -> str | None:
     return block.extras["live"].get("subject") if "live" in block.extras else None
-
-
-def _holds_state(message: Message) -> bool:
-    return any(map(_state_in, message.content))
 
 
 def latest_compaction(messages: Sequence[Message]) -> set[int]:
@@ -400,6 +394,7 @@ _BLANK = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 )
 
+# A view is made once, so that the caches which go by identity, such as that of sizes, find it again.
 _views: Memo[ToolCall | ToolResult] = Memo()
 
 
