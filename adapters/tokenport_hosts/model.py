@@ -9,57 +9,26 @@ import json
 import os
 import tomllib
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from tokenport import (
-    AuthenticationError,
-    InputError,
-    InvalidRequestError,
-    Limits,
-    TokenportError,
-    UnsupportedError,
-)
+import tokenport
+from tokenport import AuthenticationError, InputError, InvalidRequestError, Limits, UnsupportedError
 from tokenport.adapter import Body, host_at
 from tokenport_openai import OpenAIChatModel
+
+ENDPOINTS = tomllib.loads((files("tokenport_hosts") / "endpoints.toml").read_text("utf-8"))
+"""Where each host's API is, and which key it takes. The file explains its fields."""
 
 # From TokenizeChatRequest, in vLLM's entrypoints/serve/tokenize/protocol.py.
 _COUNTED_BY_VLLM = frozenset(
     {"model", "messages", "tools", "chat_template", "chat_template_kwargs", "mm_processor_kwargs"}
     | {"add_generation_prompt", "continue_final_message", "add_special_tokens", "media_io_kwargs"}
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Endpoint:
-    """Where a host's API is, and which key it takes: one table of `endpoints.toml`."""
-
-    origin: str | None = None
-    """The scheme and host of its usual URL. `None` if each account has its own."""
-    example_origin: str | None = None
-    """For error messages, where there is no usual one."""
-    path: str = "/v1"
-    """Where its OpenAI-compatible API lies."""
-    url_variables: Sequence[str]
-    """The environment variables that may hold another URL. The first that is set wins."""
-    key_variables: Sequence[str]
-    """The environment variables that may hold its key. The first that is set wins."""
-    lists_limits: bool = False
-    """Its list of models gives their windows."""
-    takes_stream_options: bool = True
-    """A stream must ask for its usage with `stream_options`."""
-
-
-@cache
-def endpoints() -> Mapping[str, Endpoint]:
-    """Each host's endpoint, by the host's name."""
-    listed = tomllib.loads((files("tokenport_hosts") / "endpoints.toml").read_text("utf-8"))
-    return {name: Endpoint(**facts) for name, facts in listed.items()}
 
 
 class HostedModel(OpenAIChatModel):
@@ -81,19 +50,18 @@ class HostedModel(OpenAIChatModel):
         super().__init__(model_id, **options)
         if base_url is not None and self.given_client is not None:
             raise InputError("base_url: a client has a URL of its own, so give one or the other")
-        if (host := endpoints().get(self.platform)) is None:
+        if (host := ENDPOINTS.get(self.platform)) is None:
             raise InputError(f"{type(self).__name__}: set `platform` to a host's name, or use get_model")
-        self._host = host
-        place = "base_url" if base_url is not None else _first_set(host.url_variables)
-        given = base_url if base_url is not None else os.environ[place] if place else host.origin
+        place = "base_url" if base_url is not None else _first_set(host["url_variables"])
+        given = base_url if base_url is not None else os.environ[place] if place else host.get("origin")
         self.base_url = None if given is None else self._api_url(str(given).strip(), place)
-        needed = None if self._is_self_hosted else host.key_variables[0]
-        self.api_key_variable = _first_set(host.key_variables) or needed
-        self.asks_for_usage = host.takes_stream_options
+        needed = None if self._is_self_hosted else host["key_variables"][0]
+        self.api_key_variable = _first_set(host["key_variables"]) or needed
+        self.asks_for_usage = host.get("takes_stream_options", True)
 
     def fetch_limits(self) -> Limits | None:
         """Return the window in the host's list of models, or `None` if it gives none."""
-        listed = super().fetch_limits() if self._host.lists_limits else None
+        listed = super().fetch_limits() if ENDPOINTS[self.platform].get("lists_limits") else None
         known = self.model_info().limits
         if listed and known and known.total == listed.total:  # GPT takes less input than its listed window
             return replace(listed, input=known.input)
@@ -102,30 +70,27 @@ class HostedModel(OpenAIChatModel):
     def client_options(self, *, is_async: bool) -> dict[str, Any]:
         """Return the host's key and address."""
         if self.base_url is None:  # the SDK would take OpenAI's
-            raise AuthenticationError(f"no address: set {self._host.url_variables[0]}, or give base_url=")
+            variable = ENDPOINTS[self.platform]["url_variables"][0]
+            raise AuthenticationError(f"no address: set {variable}, or give base_url=")
         return super().client_options(is_async=is_async)
 
     def _api_url(self, url: str, place: str | None) -> str:
         """The API's base URL, from an address that `place` (an argument or a variable) gave."""
-        host = self._host
-        try:
+        host, is_usable = ENDPOINTS[self.platform], False
+        with suppress(ValueError):
             parts = urlsplit(url)
-            is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_usable = False
+            is_usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
         if not is_usable:  # not quoted, since it may hold a password
-            raise InputError(f"{place}: expected a URL such as {host.origin or host.example_origin}")
-        owner, url = host_at(url), url.rstrip("/")
+            raise InputError(f"{place}: expected a URL such as {host.get('origin') or host['example']}")
+        owner, url, path = host_at(url), url.rstrip("/"), host.get("path", "/v1")
         if owner and owner != self.platform:
             raise InputError(
                 f"{place}: that is an address of {owner}, which must not be sent a key for {self.platform}; "
                 f"use the adapter for {owner}, or give client="
             )
-        if self._is_self_hosted:
-            return url.removesuffix(host.path) + host.path
         # The host's own address may come without the API's path, as its SDK takes it. A proxy's stays as is.
-        is_bare = not parts.path.strip("/") and (owner or not host.origin)
-        return url + host.path if is_bare else url
+        is_bare = not parts.path.strip("/") and (owner or "origin" not in host)
+        return url.removesuffix(path) + path if is_bare or self._is_self_hosted else url
 
 
 class SelfHostedModel(HostedModel):
@@ -140,7 +105,7 @@ class SelfHostedModel(HostedModel):
         # the same requests, whatever came before, so that a cassette can replay it.
         tokens = self.count_prompt(body)
         if self.limits.source != "override":
-            with suppress(TokenportError):
+            with suppress(tokenport.TokenportError):
                 self.refresh_limits()
         return tokens
 

@@ -1,14 +1,8 @@
-"""Makes the adapter of a host that needs only its data, when an entry point such as `named:groq` asks."""
+"""An adapter for each host that needs only its data, for entry points such as `named:groq`."""
 
-from tokenport_hosts.model import HostedModel, endpoints
+from tokenport_hosts.model import ENDPOINTS, HostedModel
 
-
-def __getattr__(name: str) -> type[HostedModel]:
-    if name not in endpoints():
-        raise AttributeError(name)
-    # Pickle finds the class again by its module and qualified name.
-    members = {"platform": name, "__module__": __name__, "__qualname__": name, "__doc__": HostedModel.__doc__}
-    adapter: type[HostedModel] = globals().setdefault(
-        name, type(f"{name.title()}Model", (HostedModel,), members)
-    )
-    return adapter
+for _host in ENDPOINTS:
+    # Pickle finds a class again by its module and qualified name.
+    _members = {"platform": _host, "__module__": __name__, "__qualname__": _host}
+    globals()[_host] = type(f"{_host.title()}Model", (HostedModel,), _members)

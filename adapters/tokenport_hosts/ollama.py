@@ -6,16 +6,12 @@ To the rest of tokenport it is a Chat Completions model: this module respells ea
 import json
 import re
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
-from tokenport import (
-    ContextOverflowError,
-    InputError,
-    InvalidRequestError,
-    Limits,
-    TokenportError,
-    UnsupportedError,
-)
+import tokenport
+from tokenport import ContextOverflowError, InputError, InvalidRequestError, Limits, UnsupportedError
 from tokenport.adapter import OPENAI_CHAT, Body, JsonObject, Tokenizer, dialect, gguf_tokenizer, host_at
 from tokenport_hosts.model import SelfHostedModel
 
@@ -23,12 +19,9 @@ _PORT = 11434
 _ASSUMED_WINDOW = 200_000  # what `Model` gives a model of which it knows no smaller window
 _CHAT = "api/chat"
 # Chat Completions' fields that Ollama takes under `options`, with its names for them.
-_OPTIONS = {
-    **{name: name for name in ("temperature", "top_p", "top_k", "min_p", "seed", "stop")},
-    **{name: name for name in ("frequency_penalty", "presence_penalty")},
-    "max_tokens": "num_predict",
-    "max_completion_tokens": "num_predict",
-}
+_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
+_OPTIONS = {name: name for name in (*_SAMPLING, "stop")}
+_OPTIONS |= {"max_tokens": "num_predict", "max_completion_tokens": "num_predict"}
 _TRANSLATED = frozenset({*_OPTIONS, "messages", "tool_choice", "response_format", "reasoning_effort"})
 # The efforts that `think` lacks. It has taken "max" since https://github.com/ollama/ollama/pull/15787.
 _LEVELS = {"none": False, "minimal": "low", "xhigh": "high"}
@@ -48,13 +41,14 @@ class OllamaModel(SelfHostedModel):
 
     platform = "ollama"
     format = dialect(OPENAI_CHAT, omits=("parallel_tool_calls",))
+    # The loaded model's digest and tokenizer. Without it, each count would fetch the whole vocabulary again.
+    _vocabulary: tuple[object, Tokenizer | None] | None = None
 
     def __init__(self, model_id: str, *, num_ctx: int | None = None, **options: Any) -> None:
         super().__init__(model_id, **options)
         if num_ctx is not None and (type(num_ctx) is not int or num_ctx < 1):
             raise InputError(f"num_ctx: expected a positive number of tokens, got {num_ctx!r}")
         self._num_ctx = num_ctx
-        self._vocabularies = _Vocabularies()
         if num_ctx:
             # This holds until the server is asked. Ollama lowers a `num_ctx` to the model's own window.
             known = self.limits
@@ -104,7 +98,7 @@ class OllamaModel(SelfHostedModel):
     def send_stream(self, body: Body) -> Iterator[JsonObject]:
         """Yield the events of a streamed reply, as Chat Completions spells them."""
         writer = _ReplyWriter(body)
-        with self.sdk_stream(body) as stream:
+        with self.sdk_stream(self.client, self.sdk.Stream, body) as stream:
             for chunk in stream.response.iter_bytes():
                 yield from writer.events(chunk)
         yield from writer.events(b"\n")
@@ -112,14 +106,14 @@ class OllamaModel(SelfHostedModel):
     async def asend_stream(self, body: Body) -> AsyncIterator[JsonObject]:
         """As `send_stream`, through the async client."""
         writer = _ReplyWriter(body)
-        async with await self.sdk_stream(body, is_async=True) as stream:
+        async with await self.sdk_stream(self.async_client, self.sdk.AsyncStream, body) as stream:
             async for chunk in stream.response.aiter_bytes():
                 for event in writer.events(chunk):
                     yield event
         for event in writer.events(b"\n"):
             yield event
 
-    def translate_error(self, error: Exception) -> TokenportError | None:
+    def translate_error(self, error: Exception) -> tokenport.TokenportError | None:
         """Return our exception for one of the SDK's. An overflow gets the window, if that is known."""
         translated = super().translate_error(error)
         if isinstance(translated, ContextOverflowError) and self.limits.source == "provider":
@@ -142,15 +136,16 @@ class OllamaModel(SelfHostedModel):
     def _tokenizer(self) -> Tokenizer | None:
         """`None` if the vocabulary is of an unknown kind, or needs a package that is not installed."""
         digest = self._running().get("digest")  # a name may be given to another model
-        if digest not in self._vocabularies:
+        if not (known := self._vocabulary) or known[0] != digest:
             shown = self.ask("api/show", {"model": self.model_id, "verbose": True}, timeout=self.timeout)
-            try:
-                tokenizer = gguf_tokenizer(shown.get("model_info") or {})
-            except (InputError, ImportError):
-                tokenizer = None
-            self._vocabularies = _Vocabularies({digest: tokenizer})
-            return tokenizer
-        return self._vocabularies.get(digest)
+            known = digest, None
+            with suppress(InputError, ImportError):
+                known = digest, gguf_tokenizer(shown.get("model_info") or {})
+            self._vocabulary = known
+        return known[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_vocabulary": None}
 
     def _api_url(self, url: str, place: str | None) -> str:
         if place == "OLLAMA_HOST":  # the server's own setting, which needs no scheme or port
@@ -159,13 +154,6 @@ class OllamaModel(SelfHostedModel):
             # A server that listens on every address is reached on this machine's own.
             url = re.sub(r"//(0\.0\.0\.0|\[::\])?:", "//127.0.0.1:", url, count=1)
         return super()._api_url(url.rstrip("/").removesuffix("/api"), place)
-
-
-class _Vocabularies(dict[str | None, Tokenizer | None]):
-    """The loaded model's tokenizer, by its digest. It is left out of a pickle, and then fetched again."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Vocabularies, ()
 
 
 # Between Chat Completions and `/api/chat`
@@ -218,12 +206,10 @@ def _message(message: JsonObject, names: dict[str, str]) -> JsonObject:
 
 def _call(call: JsonObject) -> JsonObject:
     function = call.get("function") or {"name": call["custom"]["name"], "arguments": call["custom"]["input"]}
-    try:
-        arguments = json.loads(function["arguments"] or "{}")
-    except ValueError:
-        arguments = None
-    if not isinstance(arguments, dict):  # Ollama takes only an object
-        arguments = {"input": function["arguments"]}
+    arguments = {"input": function["arguments"]}  # Ollama takes only an object
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(function["arguments"] or "{}"), dict):
+            arguments = parsed
     return {"id": call["id"], "function": {"name": function["name"], "arguments": arguments}}
 
 
@@ -241,7 +227,7 @@ class _ReplyWriter:
 
     def __init__(self, body: Body) -> None:
         self._output_limit = _options(body).get("num_predict") or -1
-        self._calls = 0
+        self._indices = count()  # of the tool calls, which a stream may spread over several events
         self._unfinished_line = b""
 
     def events(self, chunk: bytes) -> list[JsonObject]:
@@ -256,8 +242,8 @@ class _ReplyWriter:
         """`key` is `message` for a whole reply, and `delta` for an event."""
         if not (isinstance(answer, dict) and isinstance(message := answer.get("message"), dict)):
             return answer  # an error, which the format's reader raises
-        text, thought = message.get("content"), message.get("thinking")
-        written = {"role": "assistant", "content": text, "reasoning": thought}
+        written = {"role": "assistant", "content": message.get("content")}
+        written["reasoning"] = message.get("thinking")
         if calls := message.get("tool_calls"):
             written["tool_calls"] = list(map(self._call, calls))
         reply = {name: value for name, value in answer.items() if name != "message"}
@@ -272,7 +258,6 @@ class _ReplyWriter:
         return reply | {"choices": [{"index": 0, key: written, "finish_reason": reason}], "usage": usage}
 
     def _call(self, call: JsonObject) -> JsonObject:
-        self._calls += 1
         name, arguments = call["function"]["name"], call["function"].get("arguments") or {}
         function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
-        return {"index": self._calls - 1, "id": call.get("id"), "type": "function", "function": function}
+        return {"index": next(self._indices), "id": call.get("id"), "type": "function", "function": function}

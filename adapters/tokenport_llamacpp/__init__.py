@@ -3,7 +3,6 @@
 All but its endpoints for counting and for its window is what it shares with vLLM and Ollama.
 """
 
-from typing import Any
 from urllib.parse import quote
 
 from tokenport import InvalidRequestError, Limits, UnsupportedError
@@ -20,7 +19,8 @@ class LlamaCppModel(SelfHostedModel):
 
     def count_prompt(self, body: Body) -> int:
         """Return the tokens of the prompt that the server's template makes."""
-        if any(part["type"] != "text" for part in _content_parts(body)):
+        lists = (each["content"] for each in body["messages"] if isinstance(each.get("content"), list))
+        if any(part["type"] != "text" for parts in lists for part in parts):
             # The template holds only a marker for each, which the tokenizer would count as text.
             raise InvalidRequestError("llama.cpp's tokenizer does not count images, audio or files")
         match self.ask("apply-template", body):
@@ -38,8 +38,3 @@ class LlamaCppModel(SelfHostedModel):
             case {"default_generation_settings": {"n_ctx": int(window)}} if window > 0:
                 return Limits(window, total=window)
         return None
-
-
-def _content_parts(body: Body) -> list[Any]:
-    contents = (message.get("content") for message in body["messages"])
-    return [part for content in contents if isinstance(content, list) for part in content]

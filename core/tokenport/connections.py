@@ -41,33 +41,6 @@ def read_key(*variables: str) -> str:
     return ""
 
 
-def same_host_hooks(*, is_async: bool = False) -> dict[str, list[Any]]:
-    """Make the `event_hooks` with which an httpx client follows a redirect only within one host and port.
-
-    By itself, httpx withholds only `Authorization` from another host. It would pass on the prompt, and a key
-    in a header such as `x-api-key`.
-
-    Args:
-        is_async: Whether they are for an `AsyncClient`.
-
-    Returns:
-        The hooks. Any other redirect comes back to the caller as the response.
-    """
-    return {"response": [_astay_on_host if is_async else _stay_on_host]}
-
-
-def _stay_on_host(response: Any) -> None:
-    if response.has_redirect_location:
-        here = response.request.url
-        there = here.join(response.headers["location"])
-        if there.netloc != here.netloc or there.scheme not in (here.scheme, "https"):
-            del response.headers["location"]
-
-
-async def _astay_on_host(response: Any) -> None:
-    _stay_on_host(response)
-
-
 def asked_wait(headers: Mapping[str, str], body: Any) -> float | None:
     """Tell how long a refusal asks a client to wait, for an SDK whose retries do not look.
 
@@ -84,15 +57,35 @@ def asked_wait(headers: Mapping[str, str], body: Any) -> float | None:
     return seconds if seconds <= _LONGEST_WAIT_SECONDS else None
 
 
-def _refuse_long_wait(response: Any) -> None:
-    """Anthropic's SDK would sleep for as long as a refusal asks, even for days. It obeys this header."""
+def same_host_hooks(*, is_async: bool = False) -> dict[str, list[Any]]:
+    """Make the `event_hooks` with which an httpx client follows a redirect only within one host and port.
+
+    By itself, httpx withholds only `Authorization` from another host. It would pass on the prompt, and a key
+    in a header such as `x-api-key`. The hooks also mark a refusal that asks for a wait of over two minutes
+    with `x-should-retry: false`. Anthropic's SDK obeys that, and would otherwise sleep even for days.
+
+    Args:
+        is_async: Whether they are for an `AsyncClient`.
+
+    Returns:
+        The hooks. Any other redirect comes back to the caller as the response.
+    """
+    return {"response": [_aguard if is_async else _guard]}
+
+
+def _guard(response: Any) -> None:
+    if response.has_redirect_location:
+        here = response.request.url
+        there = here.join(response.headers["location"])
+        if there.netloc != here.netloc or there.scheme not in (here.scheme, "https"):
+            del response.headers["location"]
     asked = {name: value for name, value in response.headers.items() if "retry-after" in name.lower()}
     if response.is_error and asked_wait(asked, None) is None:
         response.headers["x-should-retry"] = "false"
 
 
-async def _arefuse_long_wait(response: Any) -> None:
-    _refuse_long_wait(response)
+async def _aguard(response: Any) -> None:
+    _guard(response)
 
 
 class SdkModel(Model):
@@ -116,19 +109,11 @@ class SdkModel(Model):
     def generation_request(self, body: Body, *, stream: bool) -> tuple[str, Body, dict[str, Any]]:
         """Return the URL, the body and the options of the request that generates a reply."""
 
-    @property
-    def sdk(self) -> Any:
-        """The SDK, which is imported on first use."""
-        return require(self.sdk_name, install=self.sdk_name, extra=f"tokenport[{self.sdk_name}]")
+    def checked(self, body: Body, answer: Any) -> Any:
+        """Return the answer to a body, or one event of it. A subclass raises for a failure that it hides."""
+        return answer
 
-    @property
-    def request_options(self) -> dict[str, Any]:
-        """The options that every request has.
-
-        A user's client would take the prompt, and a key in a header such as `api-key`, to any host on a
-        redirect. It is not ours to give hooks to, so it follows none.
-        """
-        return {} if self.given_client is None else {"follow_redirects": False}
+    # The hooks of `Model`
 
     def create_client(self) -> Any:
         """Return the SDK's client, with credentials from the environment."""
@@ -136,15 +121,17 @@ class SdkModel(Model):
         # The SDK closes only an HTTP client of its own. Copies from `with_options` share this one, so it
         # closes itself when the last of them has gone.
         closing = type("HttpClient", (self.sdk.DefaultHttpxClient,), {"__del__": _close_quietly})
-        http_client = closing(event_hooks={"response": [_stay_on_host, _refuse_long_wait]})
-        return self._new_client(self.client_class, http_client, options)
+        return self._new_client(self.client_class, closing(event_hooks=same_host_hooks()), options)
 
     def create_async_client(self) -> Any:
         """Return the SDK's async client, set up as the sync one is."""
         options = self.client_options(is_async=True)
-        hooks = {"response": [_astay_on_host, _arefuse_long_wait]}
-        http_client = self.sdk.DefaultAsyncHttpxClient(event_hooks=hooks)
+        http_client = self.sdk.DefaultAsyncHttpxClient(event_hooks=same_host_hooks(is_async=True))
         return self._new_client(f"Async{self.client_class}", http_client, options)
+
+    def _new_client(self, class_name: str, http_client: Any, options: dict[str, Any]) -> Any:
+        kind = getattr(self.sdk, class_name)
+        return kind(**options, timeout=self.timeout, max_retries=self.max_retries, http_client=http_client)
 
     def send(self, body: Body) -> Any:
         """Post the body, and return the reply's JSON."""
@@ -158,22 +145,18 @@ class SdkModel(Model):
 
     def send_stream(self, body: Body) -> Iterator[JsonObject]:
         """Yield the events of a streamed reply."""
-        with self.sdk_stream(body) as events:
+        with self.sdk_stream(self.client, self.sdk.Stream, body) as events:
             whole = _is_json(events.response) and _whole_answer(events.response.read())
             yield from (self.checked(body, event) for event in whole or events)
 
     async def asend_stream(self, body: Body) -> AsyncIterator[JsonObject]:
         """As `send_stream`, through the async client."""
-        async with await self.sdk_stream(body, is_async=True) as events:
+        async with await self.sdk_stream(self.async_client, self.sdk.AsyncStream, body) as events:
             if whole := _is_json(events.response) and _whole_answer(await events.response.aread()):
                 yield whole[0]
                 return
             async for event in events:
                 yield self.checked(body, event)
-
-    def checked(self, body: Body, answer: Any) -> Any:
-        """Return the answer to a body, or one event of it. A subclass raises for a failure that it hides."""
-        return answer
 
     def translate_error(self, error: Exception) -> TokenportError | None:
         """Return our exception for one of the SDK's, or `None` for any other."""
@@ -190,20 +173,34 @@ class SdkModel(Model):
             return provider_error(str(error), code="authentication")
         return None
 
-    def sdk_post(self, client: Any, url: str, body: Body, options: dict[str, Any]) -> Any:
-        """Post a body. Return the answer's text or, from an async client, an awaitable of it."""
-        return client.post(url, body=body, cast_to=str, options=self.request_options | options)
+    # For a subclass's own requests
 
-    def sdk_stream(self, body: Body, *, is_async: bool = False) -> Any:
-        """Ask for a streamed reply. Return the SDK's stream, or an awaitable of its async one."""
-        client, kind = (
-            (self.async_client, self.sdk.AsyncStream) if is_async else (self.client, self.sdk.Stream)
-        )
+    @property
+    def sdk(self) -> Any:
+        """The SDK, which is imported on first use."""
+        return require(self.sdk_name, install=self.sdk_name, extra=f"tokenport[{self.sdk_name}]")
+
+    @property
+    def request_options(self) -> dict[str, Any]:
+        """The options that every request has.
+
+        A user's client would take the prompt, and a key in a header such as `api-key`, to any host on a
+        redirect. It is not ours to give hooks to, so it follows none.
+        """
+        return {} if self.given_client is None else {"follow_redirects": False}
+
+    def sdk_post(self, client: Any, url: str, body: Body, options: dict[str, Any], **how: Any) -> Any:
+        """Post a body. Return the answer's text or, from an async client, an awaitable of it.
+
+        `how` is for the client's `post`, and asks for another kind of answer than text.
+        """
+        return client.post(url, body=body, options=self.request_options | options, **how or {"cast_to": str})
+
+    def sdk_stream(self, client: Any, kind: Any, body: Body) -> Any:
+        """Ask for a streamed reply, as the SDK's `Stream` or as an awaitable of its `AsyncStream`."""
         url, wire, options = self.generation_request(body, stream=True)
-        arguments = {"cast_to": object, "stream": True, "stream_cls": kind[object]}
-        return client.post(
-            url, body=wire | {"stream": True}, options=self.request_options | options, **arguments
-        )
+        how = {"cast_to": object, "stream": True, "stream_cls": kind[object]}
+        return self.sdk_post(client, url, wire | {"stream": True}, options, **how)
 
     def sdk_get(self, url: str, cast_to: type = object, **options: Any) -> Any:
         """Get a page. Return its JSON or, with `cast_to=str`, its text."""
@@ -211,10 +208,8 @@ class SdkModel(Model):
 
     def get_if_found(self, url: str) -> Any:
         """Get a page's JSON, or `None` if there is no such page. The URL may begin with `../`."""
-        try:
+        with suppress(self.sdk.NotFoundError):
             return self.sdk_get(str(self.client.base_url.join(url)))
-        except self.sdk.NotFoundError:
-            return None
 
     def without_custom_headers(self) -> dict[str, Any]:
         """Return `default_headers` that cancel those of the SDK's variable, such as OPENAI_CUSTOM_HEADERS.
@@ -232,24 +227,15 @@ class SdkModel(Model):
                 return tokens
         raise UnsupportedError("the counter's answer holds no count")
 
-    def _new_client(self, class_name: str, http_client: Any, options: dict[str, Any]) -> Any:
-        limits = {"timeout": self.timeout, "max_retries": self.max_retries}
-        return getattr(self.sdk, class_name)(**options, **limits, http_client=http_client)
-
 
 def _refusal(error: Any) -> TokenportError:
     """Classify the SDK's `APIError` by its body. Its own message only quotes that, or is a stock phrase."""
     body, sent = error.body, error.request.headers
+    message = body if isinstance(body, str) else json.dumps(body) if body else error.message
+    key = sent.get("x-api-key") or sent.get("api-key") or sent.get("authorization", "").rpartition(" ")[2]
     response = getattr(error, "response", None)  # an error in mid-stream may have none
-    return provider_error(
-        body if isinstance(body, str) else json.dumps(body) if body else error.message,
-        status=response and response.status_code,
-        body=body,
-        headers=response and response.headers,
-        key=sent.get("x-api-key")
-        or sent.get("api-key")
-        or sent.get("authorization", "").removeprefix("Bearer "),
-    )
+    status, headers = (response.status_code, response.headers) if response else (None, None)
+    return provider_error(message, status=status, body=body, headers=headers, key=key)
 
 
 def _close_quietly(http_client: Any) -> None:

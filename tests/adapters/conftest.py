@@ -7,7 +7,7 @@ from scripts.stand_in import DIALECTS, serve
 from tests.adapters.support import HOSTED_IDS, MODEL_IDS, users_client
 from tests.conftest import RECORDS_PROVIDERS
 from tokenport import get_model
-from tokenport_hosts.model import endpoints
+from tokenport_hosts.model import ENDPOINTS
 
 shared_loader = cache(create_loader)
 
@@ -43,8 +43,8 @@ def quick_clients(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_hosts_variables(monkeypatch):
-    for host in map(endpoints().get, HOSTED_IDS):
-        for name in (*host.url_variables, *host.key_variables):
+    for host in map(ENDPOINTS.get, HOSTED_IDS):
+        for name in (*host["url_variables"], *host["key_variables"]):
             monkeypatch.delenv(name, raising=False)
 
 

@@ -9,8 +9,7 @@ from scripts.stand_in import DIALECTS, KEY, TEXT, Answer
 from scripts.stand_in.dialects import Turn
 from tests.adapters.support import NEW_CONNECTIONS, QUESTION, codes, count, generate, stream, sync_and_async
 from tokenport import AuthenticationError, Request, Thinking, read_request
-from tokenport_anthropic import AnthropicModel
-from tokenport_anthropic.model import _COUNTED_FIELDS
+from tokenport_anthropic import _COUNTED_FIELDS, AnthropicModel
 
 PROFILE = "eu.anthropic.claude-opus-4-7"
 

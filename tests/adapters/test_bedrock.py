@@ -121,9 +121,7 @@ def test_what_the_account_lacks_is_named(running_stand_in, monkeypatch, variable
 def test_botocore_still_decides_on_retries_where_we_turn_them_off(client_for):
     endpoint = getattr(client_for("bedrock"), "_endpoint", None)
 
-    assert hasattr(endpoint, "_needs_retry"), (
-        "botocore has moved it: update _clone in tokenport_bedrock/model.py"
-    )
+    assert hasattr(endpoint, "_needs_retry"), "botocore has moved it: update _call in tokenport_bedrock"
 
 
 @pytest.mark.parametrize(

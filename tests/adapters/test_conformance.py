@@ -7,7 +7,7 @@ from tests.adapters.support import HOSTED_IDS, MODEL_IDS
 from tokenport import get_model
 from tokenport.catalog.ids import is_self_hosted
 from tokenport.testing import AdapterConformance
-from tokenport_hosts.model import endpoints
+from tokenport_hosts.model import ENDPOINTS
 
 pytestmark = pytest.mark.slow
 
@@ -94,19 +94,19 @@ class Hosted(BuiltIn):
         return get_model(f"{self.adapter}:{HOSTED_IDS[self.adapter]}", **options)
 
     def point_at(self, url, monkeypatch):
-        monkeypatch.setenv(endpoints()[self.adapter].url_variables[0], url)
+        monkeypatch.setenv(ENDPOINTS[self.adapter]["url_variables"][0], url)
 
 
 def suite_for(name):
-    host = endpoints()[name]
+    host = ENDPOINTS[name]
     lacking = {
         "images",
         *["native_count"] * (not is_self_hosted(name)),
-        *["limits"] * (not host.lists_limits),
+        *["limits"] * (not host.get("lists_limits")),
     }
     declared = {
         "adapter": name,
-        "key_variable": host.key_variables[0],
+        "key_variable": host["key_variables"][0],
         "capabilities": EVERYTHING - lacking,
     }
     return type(f"Test{name.title()}", (Hosted,), declared)

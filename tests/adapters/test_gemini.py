@@ -148,10 +148,11 @@ def test_the_sdk_still_has_the_private_members_that_we_use(client_for):
     from google.genai import _api_client, _transformers
 
     api = client_for("gemini")._api_client
-    used = ["request", "async_request", "_build_request", "_request", "_async_request", "_http_options"]
+    used = ["_build_request", "_request", "_async_request", "_http_options", "_httpx_client"]
+    used += ["_async_httpx_client"]
     used += ["_retry", "_async_retry", "_credentials", "api_key", "project", "location", "vertexai"]
     missing = [name for name in [*used, "is_default_api_version"] if not hasattr(api, name)]
-    readers = ["_iter_response_stream", "_aiter_response_stream", "_load_json_from_response"]
+    readers = ["_iter_response_stream", "_aiter_response_stream"]
     missing += [name for name in readers if not hasattr(_api_client.HttpResponse, name)]
 
     assert not missing, f"google-genai has moved {missing}: update tokenport_gemini/wire.py"

@@ -25,7 +25,7 @@ from tokenport import (
 from tokenport.adapter import host_at
 from tokenport.model.limits import default_limit_advice
 from tokenport.testing import FakeModel
-from tokenport_hosts.model import endpoints
+from tokenport_hosts.model import ENDPOINTS
 
 USUAL = {
     "cerebras": ("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
@@ -49,7 +49,7 @@ USUAL = {
 def every_key(server, monkeypatch):
     """A shell in which each variable holds a secret that names its owner."""
     for name in HOSTED_IDS:
-        monkeypatch.setenv(endpoints()[name].key_variables[0], f"secret-of-{name}")
+        monkeypatch.setenv(ENDPOINTS[name]["key_variables"][0], f"secret-of-{name}")
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "secret-of-openai")
     for name in ("API_KEY", "AUTH_TOKEN"):
@@ -96,7 +96,7 @@ def test_a_host_is_sent_its_own_key_and_no_other(name, server):
 @pytest.mark.parametrize("name", sorted(HOSTED_IDS.keys() - {"ollama", "vllm"}))
 @pytest.mark.usefixtures("every_key")
 def test_a_host_without_its_key_borrows_none(name, server, monkeypatch):
-    monkeypatch.delenv(variable := endpoints()[name].key_variables[0])
+    monkeypatch.delenv(variable := ENDPOINTS[name]["key_variables"][0])
 
     with pytest.raises(AuthenticationError, match=f"set {variable}"):
         get_model(f"{name}:{HOSTED_IDS[name]}", base_url=server.url).generate("Hi.")

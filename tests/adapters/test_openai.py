@@ -17,8 +17,7 @@ from tokenport import (
     UnavailableError,
     get_model,
 )
-from tokenport_openai import OpenAIChatModel, OpenAIModel
-from tokenport_openai.models import _COUNTED_FIELDS
+from tokenport_openai import _COUNTED_FIELDS, OpenAIChatModel, OpenAIModel
 
 
 class AcmeModel(OpenAIChatModel):

@@ -16,6 +16,8 @@ from tokenport import AuthenticationError, InputTypeError, MissingDependencyErro
 ADAPTERS = Path(__file__).parents[2] / "adapters"
 PACKAGES = [path.parent.name for path in ADAPTERS.glob("*/__init__.py")]
 PUBLIC = {name: import_module(name).__all__ for name in ("tokenport", "tokenport.adapter", *PACKAGES)}
+PUBLIC["tokenport"] = [*PUBLIC["tokenport"], "adapter"]
+MODULES = {"tokenport": "tokenport", "adapter": "tokenport.adapter"}
 SDKS = {"anthropic": "anthropic", "bedrock": "boto3", "gemini": "google.genai", "openai": "openai"}
 
 
@@ -24,10 +26,14 @@ def private_uses(source, package):
     internals = {name for name in dir(tokenport.Model("any")) if name[0] == "_" and name[-1] != "_"}
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names if alias.name.startswith("tokenport"))
+            yield from (
+                alias.name for alias in node.names if alias.name.startswith(("tokenport.", "tokenport_"))
+            )
         elif isinstance(node, ast.ImportFrom) and (module := node.module or "").startswith("tokenport"):
             if module.partition(".")[0] != package:
                 yield from (alias.name for alias in node.names if alias.name not in PUBLIC.get(module, ()))
+        elif isinstance(node, ast.Attribute) and (module := MODULES.get(ast.unparse(node.value))):
+            yield from [] if node.attr in PUBLIC[module] else [node.attr]
         elif isinstance(node, ast.Attribute) and node.attr in internals:
             yield from [node.attr] if ast.unparse(node.value) in ("self", "model") else []
 
@@ -43,8 +49,10 @@ def test_adapters_use_only_public_names():
     [
         "from tokenport.model.counter import Body",
         "from tokenport import registry",
-        "from tokenport_openai.models import _COUNTED_FIELDS",
+        "from tokenport_openai import _COUNTED_FIELDS",
         "import tokenport.catalog",
+        "tokenport.registry.GROUP",
+        "adapter.connections",
         "self._own_counter",
     ],
 )
