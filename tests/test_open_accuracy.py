@@ -27,7 +27,7 @@ def assert_meets_the_targets(predictions):
 
 @cache
 def on_unknown_host(counter):
-    return replace(counter, target=replace(counter.target, platform="acme"))
+    return counter.changed(target=replace(counter.target, platform="acme"))
 
 
 def test_counts_on_projects_left_out():

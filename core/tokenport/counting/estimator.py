@@ -1,16 +1,17 @@
 """The offline count: a family lists each part of a request on a `Tally`, and the `Estimator` prices it.
 
-A message's cost is remembered, so counting a history again tokenizes only what is new. Where a family has a
-slow, precise tokenizer beside its fast one, as Claude has, samples of a long request correct the fast count.
+The parts are the system prompt, the tools, the framing, and then each message. A message's part is
+remembered, so counting a history again tokenizes only what is new. Where a family has a slow, precise
+tokenizer beside its fast one, as Claude has, samples of a long request correct the fast count.
 """
 
 import json
 import sys
-from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial, reduce
-from itertools import accumulate, chain, compress, count, takewhile
+from itertools import accumulate, chain, compress, count, filterfalse, takewhile
 from operator import add, attrgetter, not_
 from typing import Any, NamedTuple
 
@@ -24,10 +25,14 @@ from tokenport.messages.caches import BoundedCache, Memo
 
 PRECISE_BYTES = 32_000
 """A family's slow, precise tokenizer counts the parts that end within this many bytes of a request.
-How much more it counts depends on the distance to the limit: samples of the rest below the limit, all of it
-near the limit, and nothing at all where even the fast count's `low` is past the limit."""
+It also counts samples of the rest, and all of a request that is near the limit. It counts nothing where the
+fast count settles whether the request fits: past the limit, or in a long request that is far from it."""
+_LONG_BYTES = 100_000
+"""A request with less than this after its precise start always gets samples, which take at most 0.2 s."""
+_WIDEST_TRUSTED_ERROR = 0.15
+"""Claude's table allows up to 13% for real agents' histories, and is within 1% of ctok on long ones.
+For logs and other machine text it allows more, and is often 5% off."""
 _NEAR_THE_LIMIT = 0.85
-_MOST_WINDOWS = 1_000
 
 
 class Cost(NamedTuple):
@@ -36,7 +41,6 @@ class Cost(NamedTuple):
     content: float = 0
     framing: float = 0
     uncertainty: Uncertainty = Uncertainty()
-    text_bytes: int = 0
     notes: tuple[Note, ...] = ()
     constants: Mapping[str, float] = EMPTY
     """How often each constant was used, from which constants are learned. Sums leave it out."""
@@ -48,11 +52,11 @@ class Cost(NamedTuple):
 
 def _sum(*costs: Cost) -> Cost:
     """Column by column, so that a long history takes no step in Python for each message."""
-    content, framing, uncertainties, text_bytes, notes, _ = zip(Cost(), *costs, strict=True)
+    content, framing, uncertainties, notes, _ = zip(Cost(), *costs, strict=True)
     add_up = partial(reduce, add)  # from Python 3.12 `sum` rounds in another way, which could change a count
     uncertainty = Uncertainty(*map(add_up, zip(*uncertainties, strict=True)))
     distinct_notes = tuple(dict.fromkeys(chain.from_iterable(notes)))
-    return Cost(add_up(content), add_up(framing), uncertainty, sum(text_bytes), distinct_notes)
+    return Cost(add_up(content), add_up(framing), uncertainty, distinct_notes)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,18 @@ class Estimate:
     """The precise tokenizer has seen only samples of some of its text."""
 
 
+@dataclass(slots=True)
+class _Part:
+    """A tally, with what has been worked out about it so far."""
+
+    tally: Tally
+    text_bytes: int
+    fast: Cost | None = None
+    precise: Cost | None = None
+    windows: dict[tuple[int, int], int] = field(default_factory=dict)
+    """What `_difference` found in each range of its bytes."""
+
+
 class Estimator:
     """One family's offline count for one model. A given `tokenizer` replaces the family's own."""
 
@@ -76,75 +92,57 @@ class Estimator:
     def __init__(
         self, family: Family, target: Target, tokenizer: Tokenizer | None = None, limits: Limits | None = None
     ) -> None:
-        self.family = family
-        self.target = target
+        self.family, self.target, self._limits = family, target, limits
         self.is_quick = False
         """Leave out the precise tokenizer, for traffic too large for it. Counts then have a wider range."""
-        self._limits = limits
         profile = family.profile(target)
         self.profile = replace(profile, tokenizer=tokenizer) if tokenizer else profile
+        # Without this cache, a user's own family takes CACHE1 times as long to count short messages.
         self._notes_on_spelling = cache(partial(_notes_on_spelling, family, profile))
-        self._latest_tools: tuple[Hashable, Request, Tally] | None = None
+        self._latest_tools: tuple[Hashable, Request, _Part] | None = None
         self._latest_sum: tuple[list[Cost], Cost] = [], Cost()
-        self._memos: BoundedCache[Hashable, Memo[Any]] = BoundedCache(96)
+        self._memos: BoundedCache[Hashable, Memo[_Part]] = BoundedCache(64)
 
     def estimate(self, request: Request) -> Estimate:
         """Count a request that its format has prepared."""
-        if self.is_quick or not self.profile.tokenizer.precise:
-            return self._estimate(request, room=-1)
-        estimate = self._estimate(request, PRECISE_BYTES)
-        return self._estimate(request, sys.maxsize) if self._is_near_the_limit(estimate) else estimate
-
-    def _is_near_the_limit(self, estimate: Estimate) -> bool:
-        """Whether the request is so near the limit that an error of sampling could hide an overflow."""
-        if not estimate.is_sampled or (limits := self._limits) is None:
-            return False
-        _, low, high = estimate.uncertainty.around(estimate.tokens)
-        return low <= limits.input and high >= _NEAR_THE_LIMIT * limits.room_for_input(limits.output or 0)
-
-    def _is_past_the_limit(self, costs: Sequence[Cost]) -> bool:
-        if self._limits is None or (tokens := sum(map(attrgetter("content"), costs))) <= self._limits.input:
-            return False
-        doubt = sum(each.below + each.text_bias for each in map(attrgetter("uncertainty"), costs))
-        return tokens - doubt > self._limits.input
+        has_precise = self.profile.tokenizer.precise and not self.is_quick
+        estimate = self._estimate(request, PRECISE_BYTES if has_precise else -1)
+        if estimate.is_sampled and (limits := self._limits):
+            _, low, high = estimate.uncertainty.around(estimate.tokens)
+            if low <= limits.input and high >= _near(limits):
+                return self._estimate(request, sys.maxsize)  # an error of sampling could hide an overflow
+        return estimate
 
     def _estimate(self, request: Request, room: int) -> Estimate:
         """The precise tokenizer counts the parts that end within `room` bytes: none, if it is negative."""
-        family = self.family
-        if skipped := family.first_read(request.messages):
+        if skipped := self.family.first_read(request.messages):
             request = replace(request, messages=request.messages[skipped:])
-        setting = family.setting(request, self.target)
-        head = [Tally(self.target, setting), self._tally_tools(request, setting), Tally(self.target, setting)]
-        family.tally_system(head[0], request)
-        family.tally_framing(head[2], request)
+        setting = self.family.setting(request, self.target)
+        parts = self._parts_of(request, setting)
 
-        messages, start = request.messages, (self.profile.turn_start or family.turn_start)(request.messages)
-        sizes = (self._text_bytes(each, setting, index >= start) for index, each in enumerate(messages))
-        leading = _leading(chain((tally.text_bytes for tally in head), sizes), room)
-        split = max(0, leading - len(head))
-        rest = self._price(head[leading:]) + self._price_messages(messages[split:], setting, start - split)
-        # No precision would bring a request back that is far past the limit.
-        precise = room >= 0 and not self._is_past_the_limit(rest)
-        costs = self._price(head[:leading], precise)
-        costs += self._price_messages(messages[:split], setting, start, precise) + rest
-        system, tools, framing = costs[: len(head)]
-        history, is_sampled = self._sum_history(costs[len(head) :]), precise and bool(rest)
-        correction = self._correction(head, messages, start, costs) if is_sampled else Cost()
+        ends = accumulate(map(attrgetter("text_bytes"), parts))
+        leading = len(list(takewhile(lambda end: end <= room, ends)))
+        rest = self._costs(parts[leading:], precise=False)
+        precise = room >= 0 and not self._is_settled(parts, leading, rest)
+        system, tools, framing, *messages = self._costs(parts[:leading], precise) + rest
+        history, is_sampled = self._sum_history(messages), precise and bool(rest)
+        correction = _correction(self.profile.tokenizer, parts, rest) if is_sampled else Cost()
         total = _sum(history, system, tools, framing, correction)
 
         tally = Tally(self.target, setting)
-        if family.tally_request(tally, request):
+        if self.family.tally_request(tally, request):
             (whole,) = self._price([tally], precise and tally.text_bytes <= room)
             # In the breakdown, each part keeps its own size. The rest of the whole prompt counts as framing.
             beyond = whole.tokens - total.tokens
             framing = framing._replace(framing=framing.framing + beyond)
             total = whole._replace(content=total.content, framing=total.framing + beyond)
         else:
-            remarks = Cost(uncertainty=Uncertainty(tally.below, tally.above), notes=(*tally.notes,))
-            total = _sum(total, remarks)
+            total = _sum(
+                total, Cost(uncertainty=Uncertainty(tally.below, tally.above), notes=(*tally.notes,))
+            )
         unmeasured = total.tokens * self.profile.doubt
         return Estimate(
-            costs=[system, tools, framing, *[Cost()] * skipped, *costs[len(head) :]],
+            costs=[system, tools, framing, *[Cost()] * skipped, *messages],
             tokens=total.tokens,
             uncertainty=total.uncertainty.plus(Uncertainty(below=unmeasured, above=unmeasured)),
             breakdown={
@@ -157,111 +155,93 @@ class Estimator:
             is_sampled=is_sampled,
         )
 
-    def _correction(
-        self, head: Sequence[Tally], messages: Sequence[Message], turn_start: int, costs: Sequence[Cost]
-    ) -> Cost:
-        """What samples add to the parts past `PRECISE_BYTES`. Their error replaces the fast tokenizer's."""
-        setting, tokenizer = head[0].setting, self.profile.tokenizer
-
-        @cache
-        def texts_of(part: int) -> list[str]:
-            if (index := part - len(head)) < 0:
-                return [text for text, _ in head[part]._texts]
-            tally = self._tally(messages[index], setting, index >= turn_start)
-            return [text for text, _ in tally._texts]
-
-        def difference(part: int, first: int, last: int) -> int:
-            known: dict[tuple[int, int], int] = {}
-            if (index := part - len(head)) >= 0:
-                memo = self._memo(setting, index >= turn_start, "windows")
-                known = memo.get(messages[index]) or memo.put(messages[index], known)
-            if (tokens := known.get((first, last))) is None:
-                if len(known) > _MOST_WINDOWS:  # each new offset of a message adds other windows
-                    known.clear()
-                texts, size = texts_of(part), costs[part].text_bytes
-                tokens = known[first, last] = _difference_in(tokenizer, texts, first / size, last / size)
-            return tokens
-
-        ends = list(accumulate(cost.text_bytes for cost in costs))
-        precise = bisect_right(ends, PRECISE_BYTES)
-        tokens, variance = _extrapolate(ends, ends[precise - 1] if precise else 0, difference)
-        bias = sum(
-            _SAMPLING_BIAS * cost.content - cost.uncertainty.text_bias
-            for cost in costs[precise:]
-            if cost.uncertainty.text_bias
-        )
-        return Cost(tokens, uncertainty=Uncertainty(text_bias=bias, text_variance=variance))
+    def _is_settled(self, parts: Sequence[_Part], leading: int, rest: Sequence[Cost]) -> bool:
+        """Whether the fast tokenizer leaves no doubt about the limit. `rest` is its price after `leading`."""
+        if self._limits is None:
+            return False
+        if (tokens := sum(map(attrgetter("content"), rest))) > self._limits.input:
+            doubt = sum(each.below + each.text_bias for each in map(attrgetter("uncertainty"), rest))
+            return bool(tokens - doubt > self._limits.input)  # no precision would bring it back
+        if sum(map(attrgetter("text_bytes"), parts[leading:])) <= _LONG_BYTES:
+            return False
+        whole = _sum(*self._costs(parts[:leading]), *rest)
+        # A fast tokenizer that states no error has no range to go by.
+        is_trusted = 0 < whole.uncertainty.text_error <= _WIDEST_TRUSTED_ERROR * whole.tokens
+        return is_trusted and whole.uncertainty.around(whole.tokens)[2] < _near(self._limits)
 
     def size(self, part: Message | Block | Json | Tool) -> float:
         """The tokens that a part takes wherever it stands: the same on every Python version."""
-        setting = self._lone_setting
         if isinstance(part, Message):
-            return self._price_messages([part], setting)[0].tokens
-        tally = Tally(self.target, setting)
-        if isinstance(part, Tool):
-            self.family.tally_tool(tally, part)
-        else:
-            self.family.tally_block(tally, part)
-        return self._price([tally])[0].content
+            return self._costs(self._message_parts([part], self._lone_setting, is_current=True))[0].tokens
+        write = self.family.tally_tool if isinstance(part, Tool) else self.family.tally_block
+        return self._price([self._tally(write, part, self._lone_setting)])[0].content
 
     def estimate_text(self, text: str) -> Cost:
         """A bare text, without framing. A long one is corrected from samples, as a request is."""
-        tally = Tally(self.target, self._lone_setting)
-        self.family.tally_text(tally, text)
-        is_short = tally.text_bytes <= PRECISE_BYTES
-        (cost,) = self._price([tally], precise=is_short)
-        if is_short or not self.profile.tokenizer.precise:
-            return cost
-        return _sum(cost, self._correction([tally], (), 0, [cost]))
+        tokenizer = self.profile.tokenizer
+        parts = self._new_parts([self._tally(self.family.tally_text, text, self._lone_setting)])
+        if tokenizer.precise and parts[0].text_bytes > PRECISE_BYTES:
+            costs = self._costs(parts)
+            return _sum(*costs, _correction(tokenizer, parts, costs))
+        return self._costs(parts, precise=bool(tokenizer.precise))[0]
 
     @cached_property
     def _lone_setting(self) -> Hashable:
+        """The setting of a part that is sized outside any request. Working it out takes CACHE2."""
         return self.family.setting(Request(), self.target)
 
-    def _tally_tools(self, request: Request, setting: Hashable) -> Tally:
+    # --- Listing the parts ---
+
+    def _tally(
+        self, write: Callable[..., None], what: object, setting: Hashable, is_current: bool = True
+    ) -> Tally:
+        tally = Tally(self.target, setting, is_current)
+        write(tally, what)
+        return tally
+
+    def _parts_of(self, request: Request, setting: Hashable) -> list[_Part]:
+        writers, messages = (self.family.tally_system, self.family.tally_framing), request.messages
+        system, framing = self._new_parts([self._tally(write, request, setting) for write in writers])
+        start = (self.profile.turn_start or self.family.turn_start)(messages)
+        earlier = self._message_parts(messages[:start], setting, is_current=False)
+        current = self._message_parts(messages[start:], setting, is_current=True)
+        return [system, self._tools_part(request, setting), framing, *earlier, *current]
+
+    def _tools_part(self, request: Request, setting: Hashable) -> _Part:
         """An agent sends the same tools every turn. Counting 40 takes 0.4 ms if kept, and 4.5 ms if not."""
-        settings = replace(request, messages=())
-        latest = self._latest_tools
-        if latest and latest[:2] == (setting, settings) and _spelled_alike(latest[1], settings):
-            return latest[2]
-        tally = Tally(self.target, setting)
-        self.family.tally_tools(tally, settings)
-        self._latest_tools = setting, settings, tally
-        return tally
+        request, latest = replace(request, messages=()), self._latest_tools
+        if not (latest and latest[:2] == (setting, request) and _spelled_alike(latest[1], request)):
+            (part,) = self._new_parts([self._tally(self.family.tally_tools, request, setting)])
+            latest = self._latest_tools = setting, request, part
+        return latest[2]
 
-    def _tally(self, message: Message, setting: Hashable, current_turn: bool) -> Tally:
-        tally = Tally(self.target, setting, current_turn=current_turn)
-        self.family.tally_message(tally, message)
-        return tally
+    def _message_parts(self, messages: Sequence[Message], setting: Hashable, is_current: bool) -> list[_Part]:
+        """Each message's part is remembered: counting 1,000 again takes 2 ms with this, and 30 ms without."""
+        memo = self._memos.get((setting, is_current)) or self._memos.put((setting, is_current), Memo())
+        parts: list[Any] = memo.get_each(messages)
+        if new := list(compress(count(), map(not_, parts))):
+            write = self.family.tally_message
+            tallies = [self._tally(write, messages[index], setting, is_current) for index in new]
+            for index, part in zip(new, self._new_parts(tallies), strict=True):
+                parts[index] = memo.put(messages[index], part)
+        return parts
 
-    def _memo(self, setting: Hashable, current_turn: bool, kind: str) -> Memo[Any]:
-        """What is remembered of each message: its `fast` cost, its `precise` cost, or its sampled `windows`.
+    def _new_parts(self, tallies: Sequence[Tally]) -> list[_Part]:
+        if self.profile.tokenizer.precise:
+            return [_Part(tally, tally.text_bytes) for tally in tallies]
+        # With one tokenizer a part has one price, so its texts, which may be long copies, are not kept.
+        blank = Tally(self.target)
+        return [_Part(blank, 0, fast=cost) for cost in self._price(tallies)]
 
-        Counting 1,000 messages again takes 2 ms with this, and 30 ms without.
-        """
-        key = setting, current_turn, kind
-        return self._memos.get(key) or self._memos.put(key, Memo())
+    # --- Pricing them ---
 
-    def _text_bytes(self, message: Message, setting: Hashable, is_current: bool) -> int:
-        known = (self._memo(setting, is_current, kind).get(message) for kind in ("precise", "fast"))
-        return (next(filter(None, known), None) or self._tally(message, setting, is_current)).text_bytes
-
-    def _price_messages(
-        self, messages: Sequence[Message], setting: Hashable, start: int = 0, precise: bool = False
-    ) -> list[Cost]:
-        """The current turn begins at `start`."""
-        costs: list[Cost] = []
-        for run, is_current in ((messages[: max(0, start)], False), (messages[max(0, start) :], True)):
-            if not run:
-                continue
-            memo = self._memo(setting, is_current, "precise" if precise else "fast")
-            known: list[Any] = memo.get_each(run)
-            new = list(compress(count(), map(not_, known)))
-            tallies = [self._tally(run[index], setting, is_current) for index in new]
-            for index, cost in zip(new, self._price(tallies, precise), strict=True):
-                known[index] = memo.put(run[index], cost)
-            costs += known
-        return costs
+    def _costs(self, parts: Sequence[_Part], precise: bool = False) -> list[Cost]:
+        """What the parts cost by one of the tokenizers. Only those new to it take a step in Python."""
+        kind = "precise" if precise else "fast"
+        if new := list(filterfalse(attrgetter(kind), parts)):
+            for part, cost in zip(new, self._price([part.tally for part in new], precise), strict=True):
+                setattr(part, kind, cost)
+        return list(map(attrgetter(kind), parts))
 
     def _sum_history(self, costs: list[Cost]) -> Cost:
         """Go on from the latest sum if it was of the first of these costs: 0.4 ms less for 1,000 messages."""
@@ -272,8 +252,6 @@ class Estimator:
         return _sum(total, *latest)
 
     def _price(self, tallies: Sequence[Tally], precise: bool = False) -> list[Cost]:
-        if not tallies:
-            return []
         fast = self.profile.tokenizer
         texts = [text for tally in tallies for text, _ in tally._texts]
         counted = count_texts((precise and fast.precise) or fast, texts)
@@ -300,26 +278,23 @@ class Estimator:
         if not used.keys().isdisjoint(self.profile.bounds):
             uncertainty = uncertainty.plus(to_bounds(used, values, self.profile.bounds))
         notes = (*tally.notes, *chain.from_iterable(map(self._notes_on_spelling, used)))
-        cost = Cost(content, framing, uncertainty, tally.text_bytes, notes, used)
-        for other in self._price(tally._alternatives):
+        cost = Cost(content, framing, uncertainty, notes, used)
+        for other in self._price(tally._alternatives) if tally._alternatives else ():
             widened = cost.uncertainty.covering(other.uncertainty, other.tokens - cost.tokens)
             cost = cost._replace(uncertainty=widened)
         return cost
 
 
+def _near(limits: Limits) -> float:
+    """The size from which a request is near the limit, if it asks for the longest reply."""
+    return _NEAR_THE_LIMIT * limits.room_for_input(limits.output or 0)
+
+
 def _spelled_alike(first: Request, second: Request) -> bool:
     """JSON that compares equal may still be written differently: keys in another order, or 1.0 for 1."""
     parts = [(*request.tools, request.response_schema, request.extras) for request in (first, second)]
-    return all(one is other or _spelling(one) == _spelling(other) for one, other in zip(*parts, strict=True))
-
-
-def _spelling(part: object) -> str:
-    return json.dumps(part, default=lambda each: [getattr(each, field.name) for field in fields(each)])
-
-
-def _leading(sizes: Iterable[int], room: int) -> int:
-    """How many of the first parts take no more than `room` together. It reads only one size more."""
-    return len(list(takewhile(lambda end: end <= room, accumulate(sizes)))) if room >= 0 else 0
+    spelling = partial(json.dumps, default=vars)
+    return all(one is other or spelling(one) == spelling(other) for one, other in zip(*parts, strict=True))
 
 
 # --- Correcting a long request from samples ---
@@ -333,53 +308,49 @@ _SHORTEST_STRETCH = 800
 _GROWTH = 0.03
 """A stretch is this share of its offset, so 4 MB take about 150 windows."""
 _STANDARD_ERRORS = 2.5
-
 _SAMPLING_BIAS = 0.006
 """The share by which a corrected count may be off however long it is, as from the windows' cut edges."""
+_MOST_WINDOWS = 1_000
 
 
-def _extrapolate(
-    ends: Sequence[int], start: int, difference: Callable[[int, int, int], int]
-) -> tuple[float, float]:
-    """The tokens to add for the stream from `start` on, and the square of the error that chance may cause.
-
-    `ends` has the offset at which each part ends. `difference(part, first, last)` says how many more tokens
-    the precise tokenizer finds in those bytes of a part.
-    """
+def _correction(tokenizer: Tokenizer, parts: Sequence[_Part], rest: Sequence[Cost]) -> Cost:
+    """What samples add to `rest`, the fast costs of the last parts. Their error replaces the fast one's."""
+    offsets = list(accumulate(map(attrgetter("text_bytes"), parts), initial=0))
+    start = offsets[len(parts) - len(rest)]
     tokens = variance = last_rate = 0.0
-    while start < ends[-1]:
-        end = min(start + max(_SHORTEST_STRETCH, int(start * _GROWTH)), ends[-1])
+    while start < offsets[-1]:
+        end = min(start + max(_SHORTEST_STRETCH, int(start * _GROWTH)), offsets[-1])
         window_end = min(start + _WINDOW_BYTES, end)
-        rate = sum(difference(*piece) for piece in _ranges_in_parts(ends, start, window_end)) / (
-            window_end - start
+        touched = range(bisect_right(offsets, start) - 1, bisect_left(offsets, window_end))
+        found = (
+            _difference(tokenizer, parts[i], start - offsets[i], window_end - offsets[i]) for i in touched
         )
+        rate = sum(found) / (window_end - start)
         tokens += rate * (end - start)
         # The error is how far a window is from the rest of its stretch. That is unknown, so the
         # difference between neighbouring windows stands in for it.
         variance += ((rate - last_rate) * (end - window_end)) ** 2 / 2
         start, last_rate = end, rate
-    return tokens, _STANDARD_ERRORS**2 * variance
+    inexact = (cost for cost in rest if cost.uncertainty.text_bias)
+    bias = sum(_SAMPLING_BIAS * cost.content - cost.uncertainty.text_bias for cost in inexact)
+    return Cost(tokens, uncertainty=Uncertainty(text_bias=bias, text_variance=_STANDARD_ERRORS**2 * variance))
 
 
-def _ranges_in_parts(ends: Sequence[int], start: int, end: int) -> Iterator[tuple[int, int, int]]:
-    while start < end:
-        part = bisect_right(ends, start)
-        offset = ends[part - 1] if part else 0
-        yield part, start - offset, min(end, ends[part]) - offset
-        start = ends[part]
-
-
-def _difference_in(tokenizer: Tokenizer, texts: Sequence[str], start: float, end: float) -> int:
-    """How many more tokens the precise tokenizer finds between two shares of the way through the texts."""
-    length = sum(map(len, texts))
-    first, last = round(start * length), round(end * length)
-    window = []
+def _difference(tokenizer: Tokenizer, part: _Part, start: int, end: int) -> int:
+    """How many more tokens the precise tokenizer finds in a part's texts, between two offsets in bytes."""
+    span = max(0, start), min(end, part.text_bytes)
+    if (known := part.windows.get(span)) is not None:
+        return known
+    if len(part.windows) > _MOST_WINDOWS:  # each new offset of a message adds other windows
+        part.windows.clear()
+    texts, window = [text for text, _ in part.tally._texts], []
+    first, last = (round(offset / max(1, part.text_bytes) * sum(map(len, texts))) for offset in span)
     for text in texts:
         if first < len(text) and last > 0:
             window.append(text[max(0, first) : last])
         first, last = first - len(text), last - len(text)
     fast, precise = (count_texts(each, window) for each in (tokenizer, tokenizer.precise or tokenizer))
-    return sum(precise[text][0] - fast[text][0] for text in window)
+    return part.windows.setdefault(span, sum(precise[text][0] - fast[text][0] for text in window))
 
 
 # --- Misspelt constants ---

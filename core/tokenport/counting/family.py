@@ -1,16 +1,17 @@
 """What a model family is: the way its models turn a request into tokens."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
 from tokenport.counting import typical
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.tokenizer import Tokenizer
+from tokenport.json_values import present
 from tokenport.messages.blocks import Block, Json, Media, Opaque, Reasoning, Text, ToolCall, ToolResult
 from tokenport.messages.facts import Note, Target
-from tokenport.messages.request import Message, Request, Tool
+from tokenport.messages.request import Message, Request, ResponseSchema, Tool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,8 +134,7 @@ class Family(ABC):
             request: The request, as its format will send it.
         """
         tally.frame("system", bool(request.system))
-        for block in request.system:
-            self.tally_block(tally, block)
+        self.tally_each(tally, request.system)
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
         """List the tools' definitions: by default the constant `tools`, and each tool.
@@ -144,11 +144,7 @@ class Family(ABC):
             request: The request without its messages, so that the result can be used again.
         """
         tally.add("tools", bool(request.tools))
-        for tool in request.tools:
-            if isinstance(tool, Tool):
-                self.tally_tool(tally, tool)
-            else:
-                self.tally_opaque(tally, tool)
+        self.tally_each(tally, request.tools)
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         """List all the rest, such as the reply's opening, the response schema and the thinking setting.
@@ -160,8 +156,8 @@ class Family(ABC):
             request: The request, as its format will send it.
         """
         tally.frame("request")
-        if request.response_schema and request.response_schema.schema is not None:
-            self.tally_json(tally, request.response_schema.schema)
+        if form := shown_schema(request):
+            self.tally_json(tally, form.schema)
 
     def tally_message(self, tally: Tally, message: Message) -> None:
         """List one message: by default the constant `message`, and each block.
@@ -171,8 +167,20 @@ class Family(ABC):
             message: Its cost is remembered, so use nothing else of the request but what the tally holds.
         """
         tally.frame("message")
-        for block in message.content:
-            self.tally_block(tally, block)
+        self.tally_each(tally, message.content)
+
+    def tally_each(self, tally: Tally, parts: Iterable[Block | Json | Tool]) -> None:
+        """List blocks or tools in turn, by `tally_block` or `tally_tool`. For the other methods to call.
+
+        Args:
+            tally: The tally to write on.
+            parts: The content of a message or a result, the system prompt, or the tools.
+        """
+        for part in parts:
+            if isinstance(part, Tool):
+                self.tally_tool(tally, part)
+            else:
+                self.tally_block(tally, part)
 
     def tally_block(self, tally: Tally, block: Block | Json) -> None:
         """List one block, by the method for its kind.
@@ -225,8 +233,9 @@ class Family(ABC):
             tool: A function that the model may call.
         """
         tally.add("tool")
-        definition = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-        self.tally_json(tally, {key: value for key, value in definition.items() if value is not None})
+        self.tally_json(
+            tally, present(name=tool.name, description=tool.description, parameters=tool.parameters)
+        )
 
     def tally_call(self, tally: Tally, call: ToolCall) -> None:
         """List a call: by default the constant `tool_call`, its name and its arguments.
@@ -237,8 +246,8 @@ class Family(ABC):
         """
         tally.frame("tool_call")
         self.tally_text(tally, call.name)
-        if call.raw_arguments and not call.arguments:
-            self.tally_text(tally, call.raw_arguments)
+        if unparsed := unparsed_arguments(call):
+            self.tally_text(tally, unparsed)
         else:
             self.tally_json(tally, call.arguments)
 
@@ -250,8 +259,7 @@ class Family(ABC):
             result: The answer to a call.
         """
         tally.frame("tool_result")
-        for block in result.content:
-            self.tally_block(tally, block)
+        self.tally_each(tally, result.content)
 
     def tally_reasoning(self, tally: Tally, reasoning: Reasoning) -> None:
         """List returned reasoning, if the model keeps it: by its reported size, its text or its signature.
@@ -328,6 +336,25 @@ class WrapperFamily(Family):
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
         self.wrapped.tally_tool(tally, tool)
+
+
+# --- What families ask of a request ---
+
+
+def choice_of(request: Request) -> str:
+    """The mode of its tool choice."""
+    return request.tool_choice.mode if request.tool_choice else "auto"
+
+
+def shown_schema(request: Request) -> ResponseSchema | None:
+    """Its response schema, unless that only asks for any JSON."""
+    form = request.response_schema
+    return form if form and form.schema is not None else None
+
+
+def unparsed_arguments(call: ToolCall) -> str | None:
+    """The text of arguments that were not a JSON object, as when a reply was cut off."""
+    return None if call.arguments else call.raw_arguments
 
 
 def keeps_reasoning(tally: Tally, kept: str | None = None) -> bool:

@@ -86,7 +86,7 @@ def test_only_the_family_that_is_used_is_imported():
         "print(*(name for name in sys.modules if name.startswith('tokenport.counting.families.')))"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert {name.split(".")[3] for name in loaded.split()} - {"fallbacks", "generations"} == {"nova"}
+    assert {name.split(".")[3] for name in loaded.split()} - {"notations", "generations"} == {"nova"}
 
 
 def test_a_new_generation_is_one_more_rule_in_a_data_file(monkeypatch):

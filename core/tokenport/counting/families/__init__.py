@@ -1,13 +1,21 @@
-"""The registry of families. Each is found by name, and imported only when it is first needed."""
+"""Which family counts a model: the registry, and the two families for a model that tokenport does not know.
 
+A family is found by name, and imported only when it is first needed.
+"""
+
+import math
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
 from tokenport.counting.family import Family, Profile
-from tokenport.counting.text.tokenizer import before_any_fork
+from tokenport.counting.tally import Tally
+from tokenport.counting.text.tokenizer import Tokenizer, before_any_fork, utf8_length
 from tokenport.errors import InputTypeError
-from tokenport.messages import ModelInfo, Target
+from tokenport.json_values import compact_json
+from tokenport.messages import Message, ModelInfo, Note, Request, Target
 
 ENTRY_POINT_GROUP = "tokenport.families"
 
@@ -42,8 +50,9 @@ def family_of(info: ModelInfo) -> Family | None:
 @before_any_fork()
 def _built_in(name: str) -> Family | None:
     """A built-in family is the `FAMILY` of the module that has its name. The open models share a module."""
-    stem = "fallbacks" if name == "generic" else name.replace("-", "_")
-    if stem.isidentifier() and find_spec(f"{__name__}.{stem}"):
+    if name == GENERIC.name:
+        return GENERIC
+    if (stem := name.replace("-", "_")).isidentifier() and find_spec(f"{__name__}.{stem}"):
         return getattr(import_module(f"{__name__}.{stem}"), "FAMILY", None)
     family: Family | None = import_module(f"{__name__}.open").OPEN_FAMILIES.get(name)
     return family
@@ -74,3 +83,62 @@ def _checked(family: object, origin: str) -> Family:
     if not isinstance(family, Family) or not getattr(family, "name", None):
         raise InputTypeError(f"{origin}: expected an instance of Family that has a name")
     return family
+
+
+# --- For a model that tokenport does not know ---
+
+
+class Generic(LearnedFamily):
+    """A plain chat template with assumed constants, for a model whose tokenizer the user supplies."""
+
+    name = "generic"
+    generations = rule_book(FamilyGeneration, name)
+
+    def profile(self, target: Target) -> Profile:
+        note = Note("generic_framing", "this model's chat template is unknown, so its framing is assumed")
+        return replace(super().profile(target), notes=(note,))
+
+
+class Heuristic(Family):
+    """Needs no tokenizer: four characters make a token of text, and two of JSON. Only `high` has framing.
+
+    Some providers enforce a schema while decoding, and show the model little or none of it. So `low` leaves
+    out the tools and the response schema.
+    """
+
+    name = "heuristic"
+
+    def profile(self, target: Target) -> Profile:
+        return Profile(tokenizer=_CHARACTERS)
+
+    def tally_text(self, tally: Tally, text: str) -> None:
+        _tally_characters(tally, text, per_token=4, sparsest=6.5)
+
+    def tally_json(self, tally: Tally, value: object) -> None:
+        _tally_characters(tally, compact_json(value), per_token=2, sparsest=10)
+
+    def tally_tools(self, tally: Tally, request: Request) -> None:
+        super().tally_tools(tally, request)
+        allow(tally, "any_tool_preamble", bool(request.tools))
+        tally.below = tally.known_tokens
+
+    def tally_framing(self, tally: Tally, request: Request) -> None:
+        super().tally_framing(tally, request)
+        allow(tally, "any_request")
+        allow(tally, "any_schema_preamble", bool(request.response_schema))
+        tally.below = tally.known_tokens
+
+    def tally_message(self, tally: Tally, message: Message) -> None:
+        super().tally_message(tally, message)
+        allow(tally, "any_message")
+        allow(tally, "any_call_or_result", len(message.tool_calls) + len(message.tool_results))
+
+
+def _tally_characters(tally: Tally, text: str, *, per_token: int, sparsest: float) -> None:
+    # Dense ASCII, such as numbers or code, nears two characters a token; other scripts near two bytes.
+    size = utf8_length(text)
+    tally.tokens(math.ceil(len(text) / per_token), low=len(text) // sparsest, high=math.ceil(size / 2))
+
+
+_CHARACTERS = Tokenizer("characters", lambda text: math.ceil(len(text) / 4))
+GENERIC, HEURISTIC = Generic(), Heuristic()

@@ -1,51 +1,31 @@
 """How Claude models turn a request into tokens, on Anthropic's API, Bedrock and Vertex alike.
 
 `Claude` lists the turns of a conversation and the hidden prompts that a request's settings add. The sections
-after it have the rules for tools, thinking and files. What differs between models is in `claude.toml`.
+after it have the rules for those prompts, tools and files. What differs between models is in `claude.toml`.
 """
 
-import base64
 import json
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tokenport.counting import media as probes
 from tokenport.counting import typical
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
-from tokenport.counting.family import keeps_reasoning
-from tokenport.counting.reasoning import byte_fields
-from tokenport.counting.schemas import argument_text, dict_or_empty, list_or_empty, unrecorded_size
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.families.notations import argument_text, definition_of, joined, unrecorded_size
+from tokenport.counting.family import choice_of, keeps_reasoning, shown_schema, unparsed_arguments
+from tokenport.counting.reasoning import sealed_bytes
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.tokenizer import utf8_length
-from tokenport.json_values import as_list, value_at
-from tokenport.messages.blocks import (
-    Block,
-    Document,
-    Image,
-    Json,
-    JsonObject,
-    Media,
-    Opaque,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolResult,
-    text_of,
-)
+from tokenport.json_values import as_list, dict_or_empty, list_or_empty, value_at
+from tokenport.messages import Block, Document, Image, Json, JsonObject, Media, Opaque, Reasoning, Target
+from tokenport.messages.blocks import Text, ToolCall, ToolResult
 from tokenport.messages.caches import Memo
-from tokenport.messages.facts import Target
 from tokenport.messages.request import ANTHROPIC, BEDROCK, CHAT, Message, Request, Tool, own
-
-# --- What differs between models ---
-
-# Assumed: about one paragraph.
-_HIDDEN_PROMPT_MARGIN = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,38 +52,20 @@ class ClaudeGeneration(FamilyGeneration):
 GENERATIONS = rule_book(ClaudeGeneration, "claude")
 
 
-@dataclass(frozen=True, eq=False)
-class DeferredTools:
-    """Definitions that cost nothing until a message refers to them. It hashes by identity, for speed."""
-
-    definitions: Mapping[str, str]
-
-
 class Setting(NamedTuple):
-    deferred: DeferredTools | None
+    deferred: tuple[tuple[str, str], ...]
+    """The name and the definition of each tool that costs nothing until a message refers to it."""
     keeps_earlier_thinking: bool
     interleaves: bool
     """The model thinks between tool calls under a beta header, which also lengthens the thinking's tags."""
 
 
-def _tally_hidden_prompt(tally: Tally, name: str) -> None:
-    """The prompt that a rarely used setting adds, whose size is not documented and differs among models."""
-    growth = GENERATIONS.of(tally.target).prose_growth
-    tally.frame(name, growth)
-    tally.widen(_HIDDEN_PROMPT_MARGIN * growth)
-
-
-# --- Turns and hidden prompts ---
-
-# White space at a block's edge may or may not merge with the mark beside it.
-_EDGE_MARGIN = 0.25
-_SERVER_SETTINGS = ("container", "context_management", "mcp_servers")
 # Claude Code sends this as a block of the system prompt, and the provider takes it out.
 _BILLING_HEADER = "x-anthropic-billing-header:"
-# Assumed: the longest documented preamble for a forced tool, and what surrounds a compaction's summary.
-_TOOL_PREAMBLE_HIGH = 400
-_COMPACTION_MARGIN = 100
+# A size that is worked out from a reply's usage may include the markup around its thinking and its calls.
+_MARKUP_IN_USAGE = 30
 
+# What a message holds that changes the cost of others: see `_mark`.
 _PLAIN, _CITES, _COMPACTS, _THINKS, _ANSWERS_CALLS = range(5)
 _BY_FIRST_BLOCK = {Reasoning: _THINKS, ToolResult: _ANSWERS_CALLS}
 # Every count looks for these. Remembering them saves 1 ms of 2.6 on 1,000 messages.
@@ -118,7 +80,12 @@ class Claude(LearnedFamily):
         # A request seldom names the header, but without it a model does not think after a tool's result.
         marks = _MARKS.map(_mark, request.messages) if GENERATIONS.of(target).interleaved_beta else ()
         interleaves = _THINKS in marks and (_ANSWERS_CALLS, _THINKS) in pairwise(marks)
-        return Setting(_deferred_tools(request), _keeps_earlier_thinking(request, target), interleaves)
+        # Context editing can keep the thinking that a model would drop, as Claude Code asks it to. `keep` is
+        # `all` or a number of turns (the SDK's `BetaClearThinking20251015EditParam`), taken here as `all`.
+        edits = map(dict_or_empty, list_or_empty(_model_field(request, target, "context_management.edits")))
+        keeps = any(str(edit.get("type")).startswith("clear_thinking") and edit.get("keep") for edit in edits)
+        deferred = (tool for tool in request.tools if isinstance(tool, Tool) and _is_deferred(tool))
+        return Setting(tuple((tool.name, _definition(tool)) for tool in deferred), keeps, interleaves)
 
     def first_read(self, messages: Sequence[Message]) -> int:
         marks = _MARKS.map(_mark, messages)
@@ -129,53 +96,46 @@ class Claude(LearnedFamily):
         shared = request.tools or request.response_schema
         shown = [each for each in request.system if not getattr(each, "text", "").startswith(_BILLING_HEADER)]
         tally.frame("section_break" if shared else "system", bool(shown))
-        for block in _joined(shown):
-            self.tally_block(tally, block)
+        self.tally_each(tally, joined(shown))
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
         # Converse has no place for Anthropic's own tools but among the fields that it passes through.
-        passed = _model_fields(request, tally.target).get("tools")
-        built_ins: list[JsonObject] = [tool for tool in as_list(passed) if isinstance(tool, dict)]
-        if request.tools or built_ins:
+        passed = [
+            tool for tool in as_list(_model_field(request, tally.target, "tools")) if isinstance(tool, dict)
+        ]
+        if request.tools or passed:
             _tally_preamble(tally, request)
-        for tool in request.tools:
-            if _is_deferred(tool):
-                continue
-            if isinstance(tool, Tool):
-                self.tally_tool(tally, tool)
-            else:
-                built_ins.append(tool.data)
-        for built_in in built_ins:
+        shown = [tool for tool in request.tools if not _is_deferred(tool)]
+        self.tally_each(tally, (tool for tool in shown if isinstance(tool, Tool)))
+        for built_in in [*passed, *(tool.data for tool in shown if isinstance(tool, Opaque))]:
             _tally_built_in(tally, built_in)
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
         tally.add("tool")
         _tally_definition(tally, _definition(tool))
-        _widen_for_unrecorded(tally, tool.parameters)
+        # A schema is counted whole, so a keyword that no recording shows can only cost less.
+        tally.widen(below=unrecorded_size(tool.parameters, "claude") / 2)
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
-        messages = request.messages
+        messages, generation = request.messages, GENERATIONS.of(tally.target)
         tally.frame("request")
         if messages:
             tally.frame("assistant_first", messages[0].role == "assistant")
             tally.frame("prefill", messages[-1].role == "assistant")
         if _CITES in _MARKS.map(_mark, messages):
             _tally_hidden_prompt(tally, "citations")
-        if request.response_schema and request.response_schema.schema is not None:
-            tally.frame("response_schema", GENERATIONS.of(tally.target).prose_growth)
-            tally.text(json.dumps(request.response_schema.schema, indent=2))
-            _widen_for_unrecorded(tally, request.response_schema.schema)
-            tally.widen(above=_TOOL_PREAMBLE_HIGH * GENERATIONS.of(tally.target).schema_as_tool)
+        if form := shown_schema(request):
+            tally.frame("response_schema", generation.prose_growth)
+            tally.text(json.dumps(form.schema, indent=2))
+            tally.widen(below=unrecorded_size(form.schema, "claude") / 2)
+            allow(tally, "forced_tool_preamble", generation.schema_as_tool)
         _tally_thinking_prompt(tally, request)
-
-        fields = _model_fields(request, tally.target)
-        if isinstance(value_at(fields, "output_config.task_budget"), dict):
+        if isinstance(_model_field(request, tally.target, "output_config.task_budget"), dict):
             _tally_hidden_prompt(tally, "task_budget")
-        for name in _SERVER_SETTINGS:
-            if fields.get(name):
-                tally.note(
-                    "server_state", f"{name} lets the provider change the prompt, which is not counted"
-                )
+        for name in ("container", "context_management", "mcp_servers"):
+            if _model_field(request, tally.target, name):
+                message = f"{name} lets the provider change the prompt, which is not counted"
+                tally.note("server_state", message)
 
     def tally_message(self, tally: Tally, message: Message) -> None:
         if own(message, ANTHROPIC).get("clear_at") == "next_user_message":
@@ -183,28 +143,25 @@ class Claude(LearnedFamily):
                 return
             tally.widen(below=utf8_length(message.text))  # tool results clear it too
         tally.frame(f"{message.role}_message")
-        tally.widen(_EDGE_MARGIN * len(message.content))
-        blocks = list(_joined(message.content))
-        for block in blocks:
-            self.tally_block(tally, block)
-        calls, results = message.tool_calls, message.tool_results
+        allow(tally, "block_edge", len(message.content))
+        blocks, calls = joined(message.content), message.tool_calls
+        self.tally_each(tally, blocks)
         tally.frame("tool_turn", bool(calls))
         if len(calls) > 1:
             # Parallel results are each wrapped and named. That is charged to the calls, which hold the names.
             tally.frame("parallel_result", len(calls))
             for call in calls:
                 tally.text(call.name)
-        tally.frame("content_after_results", 0 < len(results) < len(blocks))
+        tally.frame("content_after_results", 0 < len(message.tool_results) < len(blocks))
 
     def tally_call(self, tally: Tally, call: ToolCall) -> None:
         _tally_invocation(tally, call.name, call.arguments)
-        tally.widen(1)  # its tags, and its result's, may merge with the text in them
-        if not call.arguments:
-            tally.text(call.raw_arguments)
+        tally.text(unparsed_arguments(call))
+        allow(tally, "call_edges")
 
     def tally_result(self, tally: Tally, result: ToolResult) -> None:
         tally.frame("failed_result", result.is_error)
-        blocks = list(_joined(result.content))
+        blocks = joined(result.content)
         # The provider puts a remark of its own in place of an empty result.
         tally.frame("empty_result", all(isinstance(block, Text) and not block.text for block in blocks))
         for block in blocks:
@@ -217,16 +174,35 @@ class Claude(LearnedFamily):
             tally.frame("text_beside_image", sum(isinstance(block, Text) for block in blocks))
 
     def tally_reasoning(self, tally: Tally, reasoning: Reasoning) -> None:
-        if tally.setting.keeps_earlier_thinking or keeps_reasoning(tally):
-            _tally_thinking(tally, reasoning)
+        """Returned thinking costs its full length, even where the visible text is only a summary of it."""
+        if not (tally.setting.keeps_earlier_thinking or keeps_reasoning(tally)):
+            return
+        tally.frame("reasoning")
+        tally.frame("interleaved_tags", tally.setting.interleaves)
+        signature, visible = reasoning.signature or "", utf8_length(reasoning.text)
+        sealed = sealed_bytes(signature)
+        is_whole = sealed is not None and 0 < sealed <= visible
+        if reasoning.tokens is not None and not is_whole:
+            tally.tokens(reasoning.tokens, low=max(0, reasoning.tokens - _MARKUP_IN_USAGE))
+            return
+        tally.text(reasoning.text)
+        whole = len(signature) * 3 / 4 if sealed is None else sealed
+        if (hidden := (whole - visible) / GENERATIONS.of(tally.target).thinking_bytes) > 0:
+            typical.reasoning_estimated(tally)
+            if sealed is not None:
+                allow(tally, "sealed_thinking_token", hidden)
+            else:
+                # The signature could not be read, so its length may say nothing. Visible text is then taken
+                # to be the whole thinking, and only `high` allows for more.
+                tally.tokens(0 if visible else hidden, low=0, high=1.6 * hidden)
 
-    def tally_media(self, tally: Tally, block: Media) -> None:
-        if isinstance(block, Image):
-            _tally_image(tally, block)
-        elif isinstance(block, Document):
-            _tally_document(tally, block, in_result=False)
+    def tally_media(self, tally: Tally, media: Media) -> None:
+        if isinstance(media, Image):
+            _tally_image(tally, media)
+        elif isinstance(media, Document):
+            _tally_document(tally, media, in_result=False)
         else:
-            super().tally_media(tally, block)
+            super().tally_media(tally, media)
 
     def tally_opaque(self, tally: Tally, part: Opaque) -> None:
         match part.data:
@@ -241,29 +217,16 @@ class Claude(LearnedFamily):
                 # Each page is base64, and taken to be prose of four bytes a token.
                 size = sum(len(str(dict_or_empty(page).get("encrypted_content", ""))) for page in pages)
                 tokens = size * 3 / 4 / 4 * GENERATIONS.of(tally.target).prose_growth
-                tally.tokens(tokens, low=tokens / 2, high=2 * tokens)
-            case {"type": "compaction"}:
-                summary = part.data.get("content")
-                if isinstance(summary, str):  # a failed compaction has none, and is ignored
-                    tally.text(summary)
-                    tally.widen(above=_COMPACTION_MARGIN)
-                    tally.note(
-                        "compacted", "the provider skips what comes before a compaction, as this count does"
-                    )
+                allow(tally, "encrypted_page_token", tokens)
+            case {"type": "compaction", "content": str(summary)}:
+                tally.text(summary)
+                allow(tally, "compaction_wrapper")
+                message = "the provider skips what comes before a compaction, as this count does"
+                tally.note("compacted", message)
             case _ if source := _source_of(part):
                 _tally_source(tally, source)
-            case _:
+            case _ if part.data.get("type") != "compaction":  # one that failed has no summary, and is ignored
                 typical.opaque(tally, part)
-
-
-def _joined(blocks: Iterable[Block | Json]) -> Iterator[Block]:
-    """Neighbouring texts run together, with nothing between them."""
-    for is_text, run in groupby(blocks, lambda block: isinstance(block, Text | Json)):
-        group: list[Any] = list(run)
-        if not is_text or (len(group) == 1 and isinstance(group[0], Text)):
-            yield from group
-        else:
-            yield Text("".join(map(text_of, group)))
 
 
 def _mark(message: Message) -> int:
@@ -276,68 +239,25 @@ def _mark(message: Message) -> int:
     return _BY_FIRST_BLOCK.get(type(message.content[0]), _PLAIN) if message.content else _PLAIN
 
 
-# --- Tools ---
-
-_SIZED_BUILT_INS = ("bash", "browser_toolset", "computer", "computer_toolset", "memory", "text_editor")
-_BUILT_IN_MARGIN = 400
-# Each element of a call has a namespace in both of its tags. This is ctok's count, in either vocabulary.
-_NAMESPACE_TOKENS = 6
-# Assumed, as (typical, low, high) tokens.
-_UNSIZED_BUILT_IN = (1_500, 100, 7_000)
-_UNSEEN_DEFINITION = (60, 0, 1_000)
+# --- Hidden prompts ---
 
 
-def _deferred_tools(request: Request) -> DeferredTools | None:
-    deferred = [tool for tool in request.tools if isinstance(tool, Tool) and _is_deferred(tool)]
-    return _shared(tuple((tool.name, _definition(tool)) for tool in deferred)) if deferred else None
+def _model_field(request: Request, target: Target, path: str) -> Any:
+    """A field of Anthropic's request that the neutral request has no name for."""
+    if target.format == BEDROCK:
+        return value_at(own(request, BEDROCK), f"additionalModelRequestFields.{path}")
+    return value_at(own(request, ANTHROPIC), path)
 
 
-@lru_cache(maxsize=16)
-def _shared(definitions: tuple[tuple[str, str], ...]) -> DeferredTools:
-    """The same object for the same definitions, or no message's cost would be found again."""
-    return DeferredTools(dict(definitions))
-
-
-def _is_deferred(tool: Tool | Opaque) -> bool:
-    return bool((own(tool, ANTHROPIC) if isinstance(tool, Tool) else tool.data).get("defer_loading"))
-
-
-def _forces_a_call(request: Request) -> bool:
-    return request.tool_choice is not None and request.tool_choice.mode == "required"
-
-
-def _definition(tool: Tool) -> str:
-    """The schema is shown whole, references unresolved, with everything beyond ASCII escaped."""
-    fields = {
-        "description": tool.description,
-        "input_examples": own(tool, ANTHROPIC).get("input_examples"),
-        "name": tool.name,
-        "parameters": tool.parameters,
-    }
-    shown = {key: value for key, value in fields.items() if value}
-    return f"<function>{json.dumps(shown, sort_keys=True)}</function>"
-
-
-def _tally_definition(tally: Tally, text: str) -> None:
-    tally.text(text)
-    tally.widen(below=GENERATIONS.of(tally.target).escape_margin * text.count("\\u"))
-
-
-def _widen_for_unrecorded(tally: Tally, schema: JsonObject | None) -> None:
-    """A schema is counted whole, so a keyword that no recording shows can only cost less."""
-    tally.widen(below=unrecorded_size(schema, "claude") / 2)
-
-
-def _tally_invocation(tally: Tally, name: str, arguments: JsonObject) -> None:
-    parameters = "".join(
-        f'<parameter name="{key}">{argument_text(value)}</parameter>\n' for key, value in arguments.items()
-    )
-    tally.text(f'<invoke name="{name}">\n{parameters}</invoke>')
-    tally.tokens(_NAMESPACE_TOKENS * (1 + len(arguments)))
+def _tally_hidden_prompt(tally: Tally, name: str) -> None:
+    """The prompt that a rarely used setting adds, whose size is not documented and differs among models."""
+    growth = GENERATIONS.of(tally.target).prose_growth
+    tally.frame(name, growth)
+    allow(tally, "hidden_prompt", growth)
 
 
 def _tally_preamble(tally: Tally, request: Request) -> None:
-    mode = "forced" if _forces_a_call(request) else "auto"
+    mode = "forced" if choice_of(request) == "required" else "auto"
     tally.add(f"preamble_{mode}")
     if mode == "forced" and request.tool_choice and request.tool_choice.names:
         tally.add("named_choice")
@@ -348,69 +268,18 @@ def _tally_preamble(tally: Tally, request: Request) -> None:
         _tally_hidden_prompt(tally, "deferred_tools")
 
 
-def _tally_built_in(tally: Tally, tool: JsonObject) -> None:
-    """Anthropic's own tools are sent as a dated type, and expand into a definition that is not public."""
-    dated = str(tool.get("type") or next(iter(tool), "empty"))[:60]
-    if (kind := dated.rpartition("_")[0]) in _SIZED_BUILT_INS:
-        tally.add(f"built_in_{kind}")
-        tally.widen(_BUILT_IN_MARGIN)
-    else:
-        typical.add(tally, _UNSIZED_BUILT_IN)
-    tally.note("built_in_tool", f"the provider writes the definition of {dated!r}, so its size is estimated")
-
-
-def _tally_references(tally: Tally, block: JsonObject) -> None:
-    """Each reference in a block is replaced by the definition of the tool that it names."""
-    deferred: DeferredTools | None = tally.setting.deferred
-    for name in _referenced_names(block):
-        tally.add("tool_reference")
-        if deferred and name in deferred.definitions:
-            _tally_definition(tally, deferred.definitions[name])
-        else:
-            typical.add(tally, _UNSEEN_DEFINITION)
-            tally.note("unknown_content", "a reference to a tool that is not deferred got a typical figure")
-
-
-def _referenced_names(value: Any) -> Iterator[str]:
-    match value:
-        case {"type": "tool_reference"}:
-            yield str(value.get("tool_name") or value.get("name"))
-        case dict() | list():
-            for item in value.values() if isinstance(value, dict) else value:
-                yield from _referenced_names(item)
-
-
-def _model_fields(request: Request, target: Target) -> JsonObject:
-    """The fields of Anthropic's request that the neutral request has no name for."""
-    if target.format != BEDROCK:
-        return own(request, ANTHROPIC)
-    return dict_or_empty(own(request, BEDROCK).get("additionalModelRequestFields"))
-
-
-# --- Thinking ---
-
-_INTERLEAVED_HIGH = 160
-# A size that is worked out from a reply's usage may include the markup around its thinking and its calls.
-_MARKUP_IN_USAGE = 30
-_CIPHER_TAG_BYTES = 16
-_SEALED_PATH = (2, 5)
-
-
 def _tally_thinking_prompt(tally: Tally, request: Request) -> None:
     target, thinking = tally.target, request.thinking
-    if not (thinking.enabled if thinking else _gateway_thinks(request, target)) or _forces_a_call(request):
+    is_on = thinking.enabled if thinking else _gateway_thinks(request, target)
+    if not is_on or choice_of(request) == "required":
         return
     # A gateway turns a level of effort into a budget, for a model that takes nothing else.
-    if target.info.traits.thinking != "budget" and not (thinking and thinking.budget_tokens):
-        tally.frame("adaptive_thinking")
-        return
-    tally.frame("thinking_budget")
-    if request.tools and GENERATIONS.of(target).interleaved_beta:
-        fields = _model_fields(request, target)
-        if "interleaved-thinking" in str([fields.get("betas"), fields.get("anthropic_beta")]):
-            tally.frame("interleaved_thinking")
-        else:
-            tally.widen(above=_INTERLEAVED_HIGH)  # the client may send the header on its own
+    has_budget = target.info.traits.thinking == "budget" or (thinking and thinking.budget_tokens)
+    tally.frame("thinking_budget" if has_budget else "adaptive_thinking")
+    if has_budget and request.tools and GENERATIONS.of(target).interleaved_beta:
+        betas = str([_model_field(request, target, name) for name in ("betas", "anthropic_beta")])
+        tally.frame("interleaved_thinking", "interleaved-thinking" in betas)
+        allow(tally, "interleaving_prompt", "interleaved-thinking" not in betas)
 
 
 def _gateway_thinks(request: Request, target: Target) -> bool:
@@ -420,94 +289,94 @@ def _gateway_thinks(request: Request, target: Target) -> bool:
     return is_on or target.model_id.endswith(":thinking")
 
 
-def _keeps_earlier_thinking(request: Request, target: Target) -> bool:
-    """Context editing can keep the thinking that a model would drop, as Claude Code asks it to.
+# --- Tools ---
 
-    `keep` is `all` or a number of turns (the SDK's `BetaClearThinking20251015EditParam`). A number is
-    counted like `all`, which errs high.
-    """
-    edits = list_or_empty(value_at(_model_fields(request, target), "context_management.edits"))
-    return any(
-        str(edit.get("type")).startswith("clear_thinking") and edit.get("keep")
-        for edit in map(dict_or_empty, edits)
+_SIZED_BUILT_INS = ("bash", "browser_toolset", "computer", "computer_toolset", "memory", "text_editor")
+
+
+def _is_deferred(tool: Tool | Opaque) -> bool:
+    return bool((own(tool, ANTHROPIC) if isinstance(tool, Tool) else tool.data).get("defer_loading"))
+
+
+def _definition(tool: Tool) -> str:
+    """The schema is shown whole, references unresolved, with everything beyond ASCII escaped."""
+    shown = definition_of(tool, input_examples=own(tool, ANTHROPIC).get("input_examples"))
+    return f"<function>{json.dumps(shown, sort_keys=True)}</function>"
+
+
+def _tally_definition(tally: Tally, text: str) -> None:
+    tally.text(text)
+    tally.widen(below=GENERATIONS.of(tally.target).escape_margin * text.count("\\u"))
+
+
+def _tally_invocation(tally: Tally, name: str, arguments: JsonObject) -> None:
+    lines = (
+        f'<parameter name="{key}">{argument_text(each)}</parameter>\n' for key, each in arguments.items()
     )
+    tally.text(f'<invoke name="{name}">\n{"".join(lines)}</invoke>')
+    allow(tally, "call_element", 1 + len(arguments))
 
 
-def _tally_thinking(tally: Tally, reasoning: Reasoning) -> None:
-    """Returned thinking costs its full length, even where the visible text is only a summary of it."""
-    tally.frame("reasoning")
-    tally.frame("interleaved_tags", tally.setting.interleaves)
-    signature, visible = reasoning.signature or "", utf8_length(reasoning.text)
-    sealed = sealed_bytes(signature)
-    is_whole = sealed is not None and 0 < sealed <= visible
-    if reasoning.tokens is not None and not is_whole:
-        tally.tokens(reasoning.tokens, low=max(0, reasoning.tokens - _MARKUP_IN_USAGE))
-        return
-    tally.text(reasoning.text)
-    whole = len(signature) * 3 / 4 if sealed is None else sealed
-    hidden = (whole - visible) / GENERATIONS.of(tally.target).thinking_bytes
-    if hidden <= 0:
-        return
-    if sealed is not None:
-        tally.tokens(hidden, low=0.5 * hidden, high=1.6 * hidden)
-    else:
-        # The signature could not be read, so its length may say nothing. Visible text is then taken to be
-        # the whole thinking, and only `high` allows for more.
-        tally.tokens(0 if visible else hidden, low=0, high=1.6 * hidden)
-    typical.reasoning_estimated(tally)
+def _tally_built_in(tally: Tally, tool: JsonObject) -> None:
+    """Anthropic's own tools are sent as a dated type, and expand into a definition that is not public."""
+    dated = str(tool.get("type") or next(iter(tool), "empty"))[:60]
+    kind = dated.rpartition("_")[0]
+    tally.add(f"built_in_{kind}", kind in _SIZED_BUILT_INS)
+    allow(tally, "sized_built_in" if kind in _SIZED_BUILT_INS else "unsized_built_in")
+    tally.note("built_in_tool", f"the provider writes the definition of {dated!r}, so its size is estimated")
 
 
-def sealed_bytes(signature: str) -> int | None:
-    """The size of the thinking that a signature holds, or `None` if it is not laid out as expected.
-
-    A signature is a protocol buffer, in which one field is the whole thinking, encrypted. Only that field's
-    length is read.
-    """
-    try:
-        data = base64.b64decode(signature, validate=True)
-        for wanted in _SEALED_PATH:
-            data = dict(byte_fields(data))[wanted]
-    except (ValueError, LookupError):
-        return None
-    return max(0, len(data) - _CIPHER_TAG_BYTES)
+def _tally_references(tally: Tally, value: object) -> None:
+    """Each reference, at any depth in a block, is replaced by the definition of the tool that it names."""
+    match value:
+        case {"type": "tool_reference", **fields}:
+            tally.add("tool_reference")
+            if text := dict(tally.setting.deferred).get(str(fields.get("tool_name") or fields.get("name"))):
+                _tally_definition(tally, text)
+            else:
+                allow(tally, "unseen_definition")
+                message = "a reference to a tool that is not deferred got a typical figure"
+                tally.note("unknown_content", message)
+        case dict() | list():
+            for item in value.values() if isinstance(value, dict) else value:
+                _tally_references(tally, item)
 
 
 # --- Images, documents and search results ---
 
-_PATCH_PIXELS = 28
-_USUAL_PATCHES = 1_568
+_PATCH_PIXELS, _USUAL_PATCHES = 28, 1_568
 # The documented size above which an image used to be shrunk. A PDF's pages are still drawn at it.
 _PAGE_PIXELS, _PAGE_SIDE = 1_150_000, 1_568
 # Assumed: how far the provider's reading of a file's text may be from ours.
 _EXTRACTION_MARGIN = 0.15
-# Only files of one page were measured, so part of what a page costs may be due only once for the file.
-_PAGE_MARGIN = 0.04
 # No window holds as many pages, so listing the text of more would only take time.
 _MAX_LISTED_PAGES = 2_000
-
 _SENTENCE_BREAK = r"[.!?]\s+(?=\S)|[。！？](?=.)"
 
 
 def _tally_image(tally: Tally, image: Image) -> None:
-    limits = GENERATIONS.of(tally.target).image_limits
+    """An image costs the patches of its largest copy that is within both of the model's limits."""
+    max_side, max_patches = GENERATIONS.of(tally.target).image_limits
     tally.add("image")
-    if image.data is not None and (size := probes.image_size(image.data)):
-        tally.tokens(_shrunk_patches(max(size), min(size), *limits))
-    else:
-        typical.unseen(tally, image, (_USUAL_PATCHES, 1, limits[1]))
-
-
-def _shrunk_patches(long: int, short: int, max_side: int, max_patches: int) -> int:
-    """The patches of the largest copy of an image that is within both limits."""
+    if not (size := image.data and probes.image_size(image.data)):
+        typical.unseen(tally, image, (_USUAL_PATCHES, 1, max_patches))
+        return
 
     def patches_at(side: int) -> int:
-        return _patches(side, max(1, round(side * short / long)))
+        return _patches(side, max(1, round(side * min(size) / max(size))))
 
-    return patches_at(bisect_right(range(1, min(long, max_side) + 1), max_patches, key=patches_at))
+    sides = range(1, min(max(size), max_side) + 1)
+    tally.tokens(patches_at(bisect_right(sides, max_patches, key=patches_at)))
 
 
 def _patches(width: float, height: float) -> int:
     return math.ceil(width / _PATCH_PIXELS) * math.ceil(height / _PATCH_PIXELS)
+
+
+def _page_patches(width: float, height: float) -> int:
+    shape = max(width, height) / min(width, height)
+    long = min(math.sqrt(_PAGE_PIXELS * shape), _PAGE_SIDE)
+    return _patches(long, max(1, long / shape))
 
 
 def _tally_document(tally: Tally, document: Document, *, in_result: bool) -> None:
@@ -518,24 +387,30 @@ def _tally_document(tally: Tally, document: Document, *, in_result: bool) -> Non
     _tally_heading(tally, document.name, fields.get("context"))
     tally.add("converted_document", converted)
 
-    data, texts = document.data, list[str]()
+    data, texts, margin = document.data, list[str](), 0.0
     if data is not None and (pdf := probes.read_pdf(data)):
         listed = min(pdf.pages, _MAX_LISTED_PAGES)
         texts = [pdf.page_texts[page * len(pdf.page_texts) // listed] for page in range(listed)]
-        _tally_pages(tally, pdf, converted=converted, in_result=in_result)
+        patches = sum(_page_patches(*size) for size in pdf.page_sizes) * pdf.scale
+        if not converted:
+            tally.add("pdf_page", pdf.pages)
+            allow(tally, "drawn_page_patch", patches)
+        elif in_result or not GENERATIONS.of(tally.target).converse_draws_pages:
+            allow(tally, "undrawn_page_patch", patches)
+        else:
+            # Converse documents text alone, yet has charged for pictures. The constant is the share charged.
+            tally.add("converted_page_patch", patches)
         # Converse has been seen to charge nothing for a PDF in a tool result.
-        _widen_for_extraction(
-            tally, texts, (1.2 if converted and in_result else _EXTRACTION_MARGIN) + pdf.sampling_error
-        )
+        margin = (1.2 if converted and in_result else _EXTRACTION_MARGIN) + pdf.sampling_error
         typical.estimated(tally, "PDF", "pages and text")
     elif data is not None and (text := probes.document_text(data, document.media_type)) is not None:
         texts = [text]
         if not (document.media_type or "text/").startswith("text/"):
-            # Tables may be spelled out with as much markup as they hold text.
-            _widen_for_extraction(tally, texts, 1)
+            margin = 1  # tables may be spelled out with as much markup as they hold text
             typical.estimated(tally, "document", "text")
     else:
         typical.unseen(tally, document)
+    tally.widen(margin * sum(map(len, texts)) / 3)
     for text in texts:
         tally.text(text)
     if cited:
@@ -550,28 +425,6 @@ def _tally_heading(tally: Tally, title: object, *details: object) -> None:
         if line and isinstance(line, str):
             tally.add("document_label")
             tally.text(line)
-
-
-def _tally_pages(tally: Tally, pdf: probes.Pdf, *, converted: bool, in_result: bool) -> None:
-    drawn = sum(_page_patches(*size) for size in pdf.page_sizes) * pdf.scale
-    if not converted:
-        tally.add("pdf_page", pdf.pages)
-        tally.tokens(drawn, low=(1 - _PAGE_MARGIN) * drawn, high=(1 + _PAGE_MARGIN) * drawn)
-    elif in_result or not GENERATIONS.of(tally.target).converse_draws_pages:
-        tally.widen(below=_PAGE_MARGIN * drawn, above=1.1 * drawn)
-    else:
-        # Converse documents text alone, yet has charged for pictures. The constant is the share charged.
-        tally.add("converted_page_patch", drawn)
-
-
-def _page_patches(width: float, height: float) -> int:
-    shape = max(width, height) / min(width, height)
-    long = min(math.sqrt(_PAGE_PIXELS * shape), _PAGE_SIDE)
-    return _patches(long, max(1, long / shape))
-
-
-def _widen_for_extraction(tally: Tally, texts: Iterable[str], share: float) -> None:
-    tally.widen(share * sum(map(len, texts)) / 3)
 
 
 def _tally_source(tally: Tally, source: JsonObject) -> None:

@@ -1,39 +1,27 @@
 """How Gemini models turn a request into tokens, on the Developer API, on Vertex and through gateways.
 
-`Gemini` hands each part to the rule that prices it. Thinking and files are further down, and tools are in
+`Gemini` hands each part to the rule that prices it. Files are further down, and tools are in
 `gemini_tools.py`. What differs between models and platforms is in `gemini.toml`.
 """
 
-import base64
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from tokenport.counting import media as probes
 from tokenport.counting import typical
 from tokenport.counting.caps import large_parts_by_message
-from tokenport.counting.families.gemini_tools import DIALECTS, ToolCounting, extra, is_openapi
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
-from tokenport.counting.family import keeps_reasoning
-from tokenport.counting.reasoning import byte_fields
-from tokenport.counting.schemas import dict_or_empty, list_or_empty, unrecorded_size
+from tokenport.counting.families import gemini_tools
+from tokenport.counting.families.gemini_tools import extra, is_openapi
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.families.notations import unrecorded_size
+from tokenport.counting.family import keeps_reasoning, unparsed_arguments
+from tokenport.counting.reasoning import read_thought_signature
 from tokenport.counting.tally import Tally
-from tokenport.messages.blocks import (
-    Audio,
-    Document,
-    Image,
-    Json,
-    Media,
-    Opaque,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolResult,
-    Video,
-    text_of,
-)
-from tokenport.messages.facts import Target
+from tokenport.json_values import dict_or_empty, list_or_empty
+from tokenport.messages import Audio, Document, Image, Json, JsonObject, Media, Opaque, Target, Video
+from tokenport.messages.blocks import Reasoning, Text, ToolCall, ToolResult, text_of
 from tokenport.messages.request import GEMINI, Message, Request, Tool, own
 
 # --- What differs between models and platforms ---
@@ -50,7 +38,7 @@ class GeminiGeneration(FamilyGeneration):
     signatures_counted: str
     """Which signatures cost their thinking: `all`, those of a `streamed` reply, or `bare` ones.
 
-    A bare signature is not a list of encrypted pieces: see `_Signature.pieces`.
+    A bare signature is not a list of encrypted pieces: see `ThoughtSignature.pieces`.
     """
     thoughts_may_be_free: bool = False
     """The server may not count returned thinking: it depends on streaming, which a count cannot know."""
@@ -72,36 +60,30 @@ GENERATIONS = rule_book(GeminiGeneration, "gemini")
 class Setting(NamedTuple):
     resolution: str
     """The request's media resolution, such as `low`. Empty for the default."""
-    platforms: tuple[str, ...]
-    """Those that may serve the request, the likeliest first."""
+    generations: tuple[GeminiGeneration, ...]
+    """The model's rules on each platform that may serve the request, the likeliest first."""
     several_files: bool
     """The request holds more than one image or document. Always `False` for a model that never crops."""
 
 
 def _generation_of(tally: Tally) -> GeminiGeneration:
-    return GENERATIONS.apply(tally.target.info, tally.setting.platforms[0], tally.target.format)
+    setting: Setting = tally.setting
+    return setting.generations[0]
 
 
-def dialect(tally: Tally) -> ToolCounting:
-    return DIALECTS[_generation_of(tally).dialect]
-
-
-def _platforms_for(request: Request, target: Target) -> tuple[str, ...]:
+def _platforms_for(request: Request, target: Target) -> Iterable[str]:
     """A gateway chooses among its upstreams, unless the request names those that it prefers."""
     if not (upstreams := dict(GENERATIONS.of(target).upstreams)):
-        return (target.platform,)
+        return [target.platform]
     routing = dict_or_empty(own(request, target.format).get("provider"))
-    only, order, ignored = (
-        [
-            upstreams[name]
-            for each in list_or_empty(routing.get(key))
-            if (name := str(each).partition("/")[0]) in upstreams
-        ]
-        for key in ("only", "order", "ignore")
-    )
-    others = [] if order and routing.get("allow_fallbacks") is False else only or upstreams.values()
-    allowed = [platform for platform in dict.fromkeys([*order, *others]) if platform not in ignored]
-    return tuple(allowed or upstreams.values())
+
+    def named(key: str) -> list[str]:
+        names = (str(each).partition("/")[0] for each in list_or_empty(routing.get(key)))
+        return [upstreams[name] for name in names if name in upstreams]
+
+    is_fixed = named("order") and routing.get("allow_fallbacks") is False
+    tried = [*named("order"), *([] if is_fixed else named("only") or upstreams.values())]
+    return [each for each in dict.fromkeys(tried) if each not in named("ignore")] or upstreams.values()
 
 
 def _resolution_name(level: object) -> str:
@@ -111,21 +93,14 @@ def _resolution_name(level: object) -> str:
 
 # --- The parts of a request ---
 
-T = TypeVar("T")
 
-_CODE_FIELDS = {"executableCode": "code", "codeExecutionResult": "output"}
-# Assumed: the fence or the tags around a piece of code.
-_MOST_CODE_FRAMING = 20
-_GATEWAY_RESULT_HIGH = 20
-
-
-def _on_any_platform(write: Callable[["Gemini", Tally, T], None]) -> Callable[["Gemini", Tally, T], None]:
+def _on_any_platform(write: Callable[..., None]) -> Callable[..., None]:
     """Count a part as the likeliest platform does, and widen the range to what the others would report."""
 
-    def widened(family: "Gemini", tally: Tally, part: T) -> None:
+    def widened(family: "Gemini", tally: Tally, part: Any) -> None:
         write(family, tally, part)
-        for platform in tally.setting.platforms[1:]:
-            write(family, tally.alternative(tally.setting._replace(platforms=(platform,))), part)
+        for generation in tally.setting.generations[1:]:
+            write(family, tally.alternative(tally.setting._replace(generations=(generation,))), part)
 
     return widened
 
@@ -137,83 +112,94 @@ class Gemini(LearnedFamily):
     def setting(self, request: Request, target: Target) -> Setting:
         resolution = _resolution_name(extra(request, "generationConfig").get("mediaResolution"))
         platforms = _platforms_for(request, target)
-        crops = any(GENERATIONS.apply(target.info, each, target.format).crops for each in platforms)
+        generations = tuple(GENERATIONS.apply(target.info, each, target.format) for each in platforms)
+        crops = any(generation.crops for generation in generations)
         files = (part for parts in large_parts_by_message(request) for part in parts) if crops else ()
-        return Setting(resolution, platforms, sum(isinstance(each, Image | Document) for each in files) > 1)
+        return Setting(resolution, generations, sum(isinstance(each, Image | Document) for each in files) > 1)
 
     @_on_any_platform
     def tally_system(self, tally: Tally, request: Request) -> None:
         has_content = any(not isinstance(block, Text) or block.text for block in request.system)
         tally.frame("role", has_content and _generation_of(tally).counts_prompt)
-        for block in request.system:
-            self.tally_block(tally, block)
+        self.tally_each(tally, request.system)
 
     @_on_any_platform
     def tally_tools(self, tally: Tally, request: Request) -> None:
-        for tool in request.tools:
-            if isinstance(tool, Tool):
-                self.tally_tool(tally, tool)
-            else:
-                self.tally_opaque(tally, tool)
-        if _generation_of(tally).dialect == "labelled_values":
-            functions = [tool for tool in request.tools if isinstance(tool, Tool)]
-            tally.add("labelled_toolset", any(is_openapi(tally, tool) for tool in functions))
+        self.tally_each(tally, request.tools)
+        has_openapi = any(isinstance(tool, Tool) and is_openapi(tally, tool) for tool in request.tools)
+        tally.add("labelled_toolset", has_openapi and _generation_of(tally).dialect == "labelled_values")
 
     @_on_any_platform
     def tally_framing(self, tally: Tally, request: Request) -> None:
         tally.frame("request")
         if request.response_schema and (schema := request.response_schema.schema):
-            dialect(tally).tally_response_schema(tally, schema, is_openapi(tally, request))
+            dialect = _generation_of(tally).dialect
+            gemini_tools.tally_response_schema(tally, dialect, schema, is_openapi(tally, request))
 
     @_on_any_platform
     def tally_message(self, tally: Tally, message: Message) -> None:
         tally.frame("role", _generation_of(tally).counts_prompt)
-        thoughts = []
-        for block in message.content:
-            if isinstance(block, Reasoning):
-                thoughts.append(block)
-            else:
-                self.tally_block(tally, block)
-        if thoughts:
+        self.tally_each(tally, [block for block in message.content if not isinstance(block, Reasoning)])
+        if thoughts := [block for block in message.content if isinstance(block, Reasoning)]:
             _tally_thoughts(tally, thoughts)
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        dialect(tally).tally_tool(tally, tool)
+        gemini_tools.tally_declaration(tally, _generation_of(tally).dialect, tool)
         tally.widen(above=unrecorded_size(tool.parameters, "gemini") / 2)
 
     def tally_call(self, tally: Tally, call: ToolCall) -> None:
-        dialect(tally).tally_call(tally, call.name, call.arguments)
-        if not call.arguments:
-            tally.text(call.raw_arguments)
+        gemini_tools.tally_exchange(tally, _generation_of(tally).dialect, "call", call.name, call.arguments)
+        tally.text(unparsed_arguments(call))
 
     def tally_result(self, tally: Tally, result: ToolResult) -> None:
         if tally.target.format != GEMINI:
             # A gateway wraps a result in an object of its own, or parses it, so that its punctuation is free.
             text = "".join(block.text for block in result.content if isinstance(block, Text))
-            tally.widen(above=_GATEWAY_RESULT_HIGH, below=2 + sum(map(text.count, '"{},:')))
-        dialect(tally).tally_result(tally, result.name or "", _response(result))
+            tally.widen(below=sum(map(text.count, '"{},:')))
+            allow(tally, "gateway_result")
+        dialect = _generation_of(tally).dialect
+        gemini_tools.tally_exchange(tally, dialect, "response", result.name or "", _response(result))
         for block in result.content:
             if isinstance(block, Media):
-                _tally_file(tally, block, in_result=True)
+                self.tally_media(tally, block, in_result=True)
             elif isinstance(block, Opaque):
                 self.tally_opaque(tally, block)
 
     def tally_reasoning(self, tally: Tally, reasoning: Reasoning) -> None:
         _tally_thoughts(tally, [reasoning])
 
-    def tally_media(self, tally: Tally, media: Media) -> None:
-        _tally_file(tally, media)
+    def tally_media(self, tally: Tally, media: Media, *, in_result: bool = False) -> None:
+        data, asked = media.data, extra(media, "mediaResolution")
+        resolution = _resolution_name(asked.get("level")) or tally.setting.resolution
+        budget = _whole_number(asked.get("numTokens"))
+        if isinstance(media, Image):
+            _tally_image(tally, media, resolution, budget)
+        elif isinstance(media, Video) and (seconds := _clip_seconds(media, "videoMetadata")):
+            _tally_video(tally, media, seconds, resolution, budget)
+        elif isinstance(media, Audio) and (seconds := _clip_seconds(media, "audioMetadata")):
+            _tally_audio(tally, seconds)
+            typical.estimated(tally, "audio", "duration")
+        elif isinstance(media, Document) and data and (pdf := probes.read_pdf(data)):
+            budgets = (
+                _IMAGE_BUDGETS if in_result and _generation_of(tally).result_pdf_as_image else _PAGE_BUDGETS
+            )
+            _tally_pdf(tally, _pages_asked_for(tally, media, pdf), resolution, budget or budgets[resolution])
+        elif text := typical.media(tally, media):
+            tally.text(text)
+            if extra(media, "spreadsheetMetadata"):
+                # Never recorded: it may leave one cell, or add formulas and pictures.
+                tally.widen(below=len(text), above=len(text) / 3 + _IMAGE_BUDGETS[""])
 
     def tally_opaque(self, tally: Tally, part: Opaque) -> None:
-        for kind, field in _CODE_FIELDS.items():
-            if isinstance(body := part.data.get(kind), dict) and isinstance(body.get(field), str):
-                tally.text(body[field])
-                tally.widen(above=_MOST_CODE_FRAMING)
-                return
-        super().tally_opaque(tally, part)
+        match part.data:
+            case {"executableCode": {"code": str(text)}} | {"codeExecutionResult": {"output": str(text)}}:
+                tally.text(text)
+                allow(tally, "code_fence")
+            case _:
+                typical.opaque(tally, part)
 
 
-def _response(result: ToolResult) -> object:
+def _response(result: ToolResult) -> JsonObject:
     """The one JSON object that a result reaches the model as."""
     parts = [block for block in result.content if isinstance(block, Text | Json)]
     if len(parts) == 1 and isinstance(parts[0], Json) and isinstance(parts[0].value, dict):
@@ -226,22 +212,10 @@ def _response(result: ToolResult) -> object:
 # A thought signature is the thinking itself, encrypted, so its length tells the thinking's. The visible
 # text is only a summary, which the Developer API counts on top.
 
-# A ciphertext starts with its format's version, and holds a key id, a nonce and a tag beside the text.
-_CIPHERTEXT_START = b"\x01"
-_CIPHERTEXT_OVERHEAD = 33
-# The protobuf fields of a ciphertext, and of the envelope that newer models put around it.
-_PIECE, _ENVELOPE = 1, 2
-_PLACEHOLDERS = (b"skip_thought_signature_validator", b"context_engineering_is_the_way_to_go")
 # Thinking opens in plain prose, which takes fewer tokens for its bytes than what follows.
 _OPENING_BYTES = 256
 # For ranges only.
 _FEWEST_BYTES_PER_TOKEN, _MOST_BYTES_PER_TOKEN = 2.5, 4.5
-
-
-class _Signature(NamedTuple):
-    text_bytes: int
-    pieces: int
-    """A streamed reply is encrypted piece by piece. 0 if the signature is not a list of pieces."""
 
 
 def _tally_thoughts(tally: Tally, thoughts: Sequence[Reasoning]) -> None:
@@ -253,15 +227,15 @@ def _tally_thoughts(tally: Tally, thoughts: Sequence[Reasoning]) -> None:
         elif tally.current_turn:  # never recorded
             tally.widen(above=len(thought.text) / _FEWEST_BYTES_PER_TOKEN)
 
-    signatures = [_read_signature(thought.signature) for thought in thoughts if thought.signature]
-    signatures = [signature for signature in signatures if signature.text_bytes]
+    read = (read_thought_signature(thought.signature) for thought in thoughts if thought.signature)
+    signatures = [signature for signature in read if signature.text_bytes]
     if not signatures or not keeps_reasoning(tally, generation.thoughts_kept):
         return
     reported = [thought.tokens for thought in thoughts if thought.tokens is not None]
     text_bytes = sum(signature.text_bytes for signature in signatures)
-    most = sum(reported) if reported else text_bytes / _FEWEST_BYTES_PER_TOKEN
-    if not any(_is_counted(signature, generation.signatures_counted) for signature in signatures):
-        tally.widen(above=most)
+    pieces = {signature.pieces for signature in signatures}
+    if not {"all": True, "streamed": pieces != {1}, "bare": 0 in pieces}[generation.signatures_counted]:
+        tally.widen(above=sum(reported) if reported else text_bytes / _FEWEST_BYTES_PER_TOKEN)
         tally.note("reasoning_uncounted", "Gemini's count leaves out this reasoning, so only `high` has it")
         return
 
@@ -276,34 +250,9 @@ def _tally_thoughts(tally: Tally, thoughts: Sequence[Reasoning]) -> None:
         tally.widen(below=sum(reported) if reported else text_bytes / _MOST_BYTES_PER_TOKEN)
 
 
-def _is_counted(signature: _Signature, kinds: str) -> bool:
-    return {"all": True, "streamed": signature.pieces != 1, "bare": not signature.pieces}[kinds]
-
-
-def _read_signature(signature: str) -> _Signature:
-    try:
-        data = base64.b64decode(signature + "==", altchars=b"-_")
-    except ValueError:
-        return _Signature(len(signature) * 3 // 4, 0)
-    if data in _PLACEHOLDERS or signature.encode() in _PLACEHOLDERS:
-        return _Signature(0, 0)
-    envelopes = _repeated_field(data, _ENVELOPE)
-    pieces = _repeated_field(b"".join(envelopes) or data, _PIECE)
-    if not all(piece.startswith(_CIPHERTEXT_START) for piece in pieces):
-        pieces = []
-    text_bytes = sum(max(0, len(piece) - _CIPHERTEXT_OVERHEAD) for piece in pieces or [data])
-    return _Signature(text_bytes, 0 if envelopes else len(pieces))
-
-
-def _repeated_field(message: bytes, number: int) -> list[bytes]:
-    """The values in a protobuf message that only repeats one field. Empty for any other bytes."""
-    fields = byte_fields(message)
-    return [value for _, value in fields] if all(found == number for found, _ in fields) else []
-
-
 # --- Images, PDFs, audio and video, by Google's documented rules ---
 
-Size: TypeAlias = tuple[float, float]
+Size = tuple[float, float]
 
 # From Gemini 3, a picture is a grid of patches within a budget, which the media resolution sets.
 _IMAGE_BUDGETS = {"": 1_120, "low": 280, "medium": 560, "high": 1_120, "ultra_high": 2_240}
@@ -312,41 +261,18 @@ _FRAME_BUDGETS = {"": 70, "low": 70, "medium": 70, "high": 280, "ultra_high": 28
 
 # Before that, it is one tile, and a large one may add a tile for each crop.
 _TILE, _LOW_TILE = 258, 66
-_LARGEST_UNCROPPED = 384
-_LARGEST_SIDE = 3_072
+_LARGEST_UNCROPPED, _LARGEST_SIDE = 384, 3_072
 _SMALLEST_CROP, _LARGEST_CROP = 256, 768
 _MOST_CROPS, _MOST_PAGE_CROPS = 16, 6
 _TIMESTAMP = 5
 
 _USUAL_PHOTO, _USUAL_FRAME = (1_600, 1_200), (16, 9)
-_LONGEST_SECONDS, _MOST_BUDGET = 1e6, 1e6
-_MOST_TRANSCRIPT_RATE = 10  # tokens a second, assumed: fast speech, with timestamps
+_ABSURD = 1e6  # as seconds, pages or tokens
 
 
-def _tally_file(tally: Tally, media: Media, *, in_result: bool = False) -> None:
-    data, asked = media.data, extra(media, "mediaResolution")
-    resolution = _resolution_name(asked.get("level")) or tally.setting.resolution
-    budget = tokens if type(tokens := asked.get("numTokens")) is int and 0 < tokens < _MOST_BUDGET else 0
-    if isinstance(media, Image):
-        _tally_image(tally, media, resolution, budget)
-    elif isinstance(media, Video) and (seconds := _clip_seconds(media, "videoMetadata")):
-        _tally_video(tally, media, seconds, resolution, budget)
-    elif isinstance(media, Audio) and (seconds := _clip_seconds(media, "audioMetadata")):
-        _tally_audio(tally, seconds)
-        typical.estimated(tally, "audio", "duration")
-    elif data is None or isinstance(media, Audio | Video):
-        typical.unseen(tally, media)
-    elif pdf := probes.read_pdf(data):
-        as_image = in_result and _generation_of(tally).result_pdf_as_image
-        budgets = _IMAGE_BUDGETS if as_image else _PAGE_BUDGETS
-        _tally_pdf(tally, _pages_asked_for(tally, media, pdf), resolution, budget or budgets[resolution])
-    elif (text := probes.document_text(data, media.media_type)) is not None:
-        tally.text(text)
-        if extra(media, "spreadsheetMetadata"):
-            # Never recorded: it may leave one cell, or add formulas and pictures. A token is 3 bytes or so.
-            tally.widen(below=len(text), above=len(text) / 3 + _IMAGE_BUDGETS[""])
-    else:
-        typical.unseen(tally, media)
+def _whole_number(value: object) -> int:
+    """A setting such as a page's number, or 0 if it is absent or makes no sense."""
+    return value if type(value) is int and 0 < value < _ABSURD else 0
 
 
 def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> None:
@@ -368,10 +294,7 @@ def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> No
 
 def _pages_asked_for(tally: Tally, document: Media, pdf: probes.Pdf) -> probes.Pdf:
     metadata = extra(document, "documentMetadata")
-    first, last = (
-        page if type(page := metadata.get(key)) is int and page > 0 else None
-        for key in ("startPage", "endPage")
-    )
+    first, last = (_whole_number(metadata.get(key)) for key in ("startPage", "endPage"))
     if metadata.get("contentLayers"):
         # Never recorded: the text may be charged, in place of pictures or beside them.
         tally.widen(below=_TILE * pdf.pages, above=sum(map(len, pdf.page_texts)) * pdf.scale / 2)
@@ -404,8 +327,10 @@ def _tally_audio(tally: Tally, seconds: float) -> None:
 def _tally_video(tally: Tally, video: Video, seconds: float, resolution: str, budget: int) -> None:
     """The settings are those of google-genai 3.12. Only the offsets and `fps` have been recorded."""
     metadata, before = extra(video, "videoMetadata"), tally.known_tokens
-    layers = str(metadata.get("contentLayers") or "FRAMES AUDIO").upper()
-    if "FRAMES" in layers or "UNSPECIFIED" in layers:
+    layers = (
+        str(metadata.get("contentLayers") or "UNSPECIFIED").upper().replace("UNSPECIFIED", "FRAMES AUDIO")
+    )
+    if "FRAMES" in layers:
         fps = metadata.get("fps")
         frames = max(1, round(seconds * (fps if isinstance(fps, int | float) and 0 < fps <= 24 else 1)))
         most = frame = _tile(resolution) + _TIMESTAMP
@@ -414,11 +339,10 @@ def _tally_video(tally: Tally, video: Video, seconds: float, resolution: str, bu
             frame = _patches(_USUAL_FRAME, most)
         tally.tokens(frames * frame, low=0.9 * frame * (frames - 1), high=most * (frames + 1))
     has_audio = probes.has_audio_track(video.data) if video.data else None
-    if has_audio is not False and ("AUDIO" in layers or "UNSPECIFIED" in layers):
+    if has_audio is not False and "AUDIO" in layers:
         _tally_audio(tally, seconds)
         tally.widen(below=0 if has_audio else 32 * seconds)
-    if "TRANSCRIPT" in layers:
-        tally.tokens(_MOST_TRANSCRIPT_RATE * seconds / 3, low=0, high=_MOST_TRANSCRIPT_RATE * seconds)
+    allow(tally, "transcript_second", seconds if "TRANSCRIPT" in layers else 0)
     if str(extra(video).get("mediaProcessing")).upper().endswith(("AGENTIC", "AUTO")):
         tally.widen(below=tally.known_tokens - before)  # the model may look only at the parts that it chooses
     typical.estimated(tally, "video", "duration")
@@ -438,7 +362,7 @@ def _offset(duration: object) -> float:
         seconds = float(str(duration).removesuffix("s"))
     except ValueError:
         return 0
-    return seconds if 0 < seconds < _LONGEST_SECONDS else 0
+    return seconds if 0 < seconds < _ABSURD else 0
 
 
 def _patches(size: Size, budget: int) -> int:

@@ -1,127 +1,93 @@
 """The four dialects in which Gemini's tools, calls, results and response schemas are counted.
 
                     Developer API   Vertex
-    up to 2.0       Values          Values
-    2.5             Python          Values
-    3 and later     Tagged          LabelledValues
+    up to 2.0       values          values
+    2.5             python          values
+    3 and later     tagged          labelled_values
 
-The Developer API counts the prompt that the model reads. Vertex only adds up the request's fields.
+The Developer API counts the prompt that the model reads. In `python`, tools are Python functions, a call is a
+line of Python, and a result is JSON. `tagged` is the notation published for FunctionGemma.
+
+Vertex only adds up the request's fields. In `values`, names, keys and strings are tokenized one by one,
+without punctuation, and JSON Schema is passed over. In `labelled_values`, the names of a declaration's fields
+count too.
 """
 
 import re
-from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
-from tokenport.counting.schemas import dict_or_empty, list_or_empty, spaced_json, tagged_json
+from tokenport.counting.families.notations import tagged_json
 from tokenport.counting.tally import Tally
-from tokenport.json_values import camel_case, compact_json, pointed_at
-from tokenport.messages import JsonObject, Message, Request, Tool
-from tokenport.messages.blocks import Part
-from tokenport.messages.request import GEMINI, own, spelling
+from tokenport.json_values import (
+    camel_case,
+    compact_json,
+    dict_or_empty,
+    list_or_empty,
+    pointed_at,
+    spaced_json,
+)
+from tokenport.messages.blocks import JsonObject, Part
+from tokenport.messages.request import GEMINI, Request, Tool, own, spelling
 
 # Stands for a control token. A digit is one token that joins with nothing around it, so a whole
 # declaration or result can go to the tokenizer as one text.
 _CONTROL = "0"
-_CHARACTERS_PER_TOKEN, _FEWEST_CHARACTERS_PER_TOKEN = 4, 2.5
+_CHARACTERS_PER_TOKEN, _FEWEST_CHARACTERS_PER_TOKEN = 4, 2.5  # for ranges alone
 
 
-class ToolCounting(ABC):
-    """How one kind of server counts tools, calls, results and response schemas."""
+def tally_declaration(tally: Tally, dialect: str, tool: Tool) -> None:
+    extras, openapi = extra(tool), is_openapi(tally, tool)
+    response = simplify(extras.get("response") or extras.get("responseJsonSchema"))
+    fields = {"description": tool.description, "parameters": simplify(tool.parameters), "response": response}
+    declared = {key: value for key, value in fields.items() if value}
+    has_json_schema = not openapi and tool.parameters and tool.parameters.get("properties")
 
-    @abstractmethod
-    def tally_tool(self, tally: Tally, tool: Tool) -> None: ...
-
-    @abstractmethod
-    def tally_call(self, tally: Tally, name: str, arguments: JsonObject) -> None: ...
-
-    @abstractmethod
-    def tally_result(self, tally: Tally, name: str, response: object) -> None: ...
-
-    def tally_response_schema(self, tally: Tally, schema: JsonObject, openapi: bool) -> None:  # noqa: B027
-        """The Developer API enforces a schema while it decodes, so there it takes no room."""
-
-
-class Python(ToolCounting):
-    """Tools are Python functions, a call is a line of Python, and a result is JSON."""
-
-    def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        text = _python_declaration(tool)
-        tally.text(text)
-        _widen_for_references(tally, tool, text)
-
-    def tally_call(self, tally: Tally, name: str, arguments: JsonObject) -> None:
-        keywords = ", ".join(f"{key} = {spaced_json(value)}" for key, value in arguments.items())
-        tally.text(f"print(default_api.{name}({keywords}))")
-
-    def tally_result(self, tally: Tally, name: str, response: object) -> None:
-        tally.text(spaced_json({f"{name}_response": response}))
-
-
-class Tagged(ToolCounting):
-    """The notation published for FunctionGemma: JSON with bare keys, and control tokens for quotes."""
-
-    def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        text = f"declaration:{tool.name}{tagged_json(_declaration(tool), _CONTROL)}"
+    if dialect == "python":
+        _tally_written(tally, tool, _python_function(tool.name, declared))
+    elif dialect == "tagged":
         tally.add("tags")
-        tally.text(text)
-        _widen_for_references(tally, tool, text)
-
-    def tally_call(self, tally: Tally, name: str, arguments: JsonObject) -> None:
-        tally.frame("tags")
-        tally.text(f"call:{name}{tagged_json(arguments, _CONTROL)}")
-
-    def tally_result(self, tally: Tally, name: str, response: object) -> None:
-        tally.frame("tags")
-        tally.text(f"response:{name}{tagged_json(response, _CONTROL)}")
-
-
-class Values(ToolCounting):
-    """Names, keys and strings are tokenized one by one, without punctuation. JSON Schema is passed over."""
-
-    def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        _tally_leaves(tally, _declared_values(tally, tool), "schema_type")
-        if not is_openapi(tally, tool) and tool.parameters and tool.parameters.get("properties"):
-            tally.widen(above=2 * _rough_tokens(_python_declaration(tool)))
+        _tally_written(tally, tool, f"declaration:{tool.name}{tagged_json(declared, _CONTROL)}")
+    elif dialect == "labelled_values" and (openapi or has_json_schema):
+        text, _ = _tally_leaves(tally, {"name": tool.name, **declared}, "number")
+        if has_json_schema:  # one project recorded JSON Schema here
+            tally.widen(len(text) / _CHARACTERS_PER_TOKEN / 4)
+        elif tally.target.format != GEMINI:  # through a gateway, the fields' names were not counted
+            tally.widen(below=len(text) / _CHARACTERS_PER_TOKEN / 2 + 4)
+    else:
+        schemas = [_unlabelled(declared.get(key, {})) for key in ("parameters", "response") if openapi]
+        _tally_leaves(tally, [tool.name, tool.description or [], schemas], "schema_type")
+        if has_json_schema:
+            tally.widen(above=2 * len(_python_function(tool.name, declared)) / _CHARACTERS_PER_TOKEN)
             message = "this endpoint's count leaves out tools' JSON Schemas, so only `high` includes them"
             tally.note("schema_uncounted", message)
 
-    def tally_call(self, tally: Tally, name: str, arguments: JsonObject) -> None:
-        self.tally_result(tally, name, arguments)
 
-    def tally_result(self, tally: Tally, name: str, response: object) -> None:
-        leaves = _leaves([name, response])
-        _tally_leaves(tally, leaves)
+def tally_exchange(tally: Tally, dialect: str, kind: str, name: str, value: JsonObject) -> None:
+    """List a `call` of the tool `name` with its arguments, or the tool's `response`."""
+    if dialect == "python" and kind == "call":
+        keywords = ", ".join(f"{key} = {spaced_json(each)}" for key, each in value.items())
+        tally.text(f"print(default_api.{name}({keywords}))")
+    elif dialect == "python":
+        tally.text(spaced_json({f"{name}_response": value}))
+    elif dialect == "tagged":
+        tally.frame("tags")
+        tally.text(f"{kind}:{name}{tagged_json(value, _CONTROL)}")
+    else:
+        _, scalars = _tally_leaves(tally, [name, value], "number")
         # Numbers were never recorded here. The model itself reads a token for each digit.
-        tally.widen(below=len(leaves.scalars), above=len("".join(map(str, leaves.scalars))))
-
-    def tally_response_schema(self, tally: Tally, schema: JsonObject, openapi: bool) -> None:
-        if openapi:
-            _tally_leaves(tally, _leaves(_unlabelled(simplify(schema))), "schema_type")
+        tally.widen(below=len(scalars), above=len("".join(map(str, scalars))))
 
 
-class LabelledValues(Values):
-    """The names of a declaration's fields count too, and a response schema is part of the prompt."""
-
-    def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        leaves = _leaves({"name": tool.name, **_declaration(tool)})
-        if is_openapi(tally, tool):
-            _tally_leaves(tally, leaves)
-            if tally.target.format != GEMINI:  # through a gateway, the fields' names were not counted
-                tally.widen(below=_rough_tokens(leaves.text) / 2 + 4)
-        elif tool.parameters and tool.parameters.get("properties"):
-            _tally_leaves(tally, leaves)
-            tally.widen(_rough_tokens(leaves.text) / 4)  # one project recorded JSON Schema here
-        else:
-            super().tally_tool(tally, tool)
-
-    def tally_response_schema(self, tally: Tally, schema: JsonObject, openapi: bool) -> None:
-        text = spaced_json(schema)
+def tally_response_schema(tally: Tally, dialect: str, schema: JsonObject, openapi: bool) -> None:
+    """The Developer API enforces a schema while it decodes, so in its dialects a schema takes no room."""
+    if dialect == "labelled_values":
         tally.add("response_schema")
-        tally.text(text)
-        tally.widen(below=_rough_tokens(text) / 2, above=_rough_tokens(text))
-
-
-DIALECTS = {"python": Python(), "tagged": Tagged(), "values": Values(), "labelled_values": LabelledValues()}
+        tally.text(text := spaced_json(schema))
+        tally.widen(below=len(text) / _CHARACTERS_PER_TOKEN / 2, above=len(text) / _CHARACTERS_PER_TOKEN)
+    elif dialect == "values" and openapi:
+        _tally_leaves(tally, _unlabelled(simplify(schema)), "schema_type")
 
 
 def is_openapi(tally: Tally, holder: Tool | Request) -> bool:
@@ -129,7 +95,7 @@ def is_openapi(tally: Tally, holder: Tool | Request) -> bool:
     return tally.target.format != GEMINI or bool(spelling(holder, GEMINI, "openapi_schema"))
 
 
-def extra(holder: Part | Message | Request, *path: str) -> JsonObject:
+def extra(holder: Part | Request, *path: str) -> JsonObject:
     """An object among the fields that only Gemini's format has, with camelCase keys. Empty if absent."""
     found: object = own(holder, GEMINI)
     for key in path:
@@ -141,35 +107,16 @@ def _camel_cased(value: object) -> JsonObject:
     return {camel_case(key): item for key, item in dict_or_empty(value).items()}
 
 
-def _declaration(tool: Tool) -> dict[str, Any]:
-    extras = extra(tool)
-    fields = {
-        "description": tool.description,
-        "parameters": simplify(tool.parameters),
-        "response": simplify(extras.get("response") or extras.get("responseJsonSchema")),
-    }
-    return {key: value for key, value in fields.items() if value}
-
-
-def _rough_tokens(text: str) -> float:
-    return len(text) / _CHARACTERS_PER_TOKEN
-
-
-def _widen_for_references(tally: Tally, tool: Tool, text: str) -> None:
+def _tally_written(tally: Tally, tool: Tool, text: str) -> None:
     """References were seldom recorded, so `low` allows for each definition to be written only once."""
+    tally.text(text)
     if '"$ref":' in (given := compact_json(tool.parameters)):
-        repeated = max(0, 1 - len(given) / len(compact_json(simplify(tool.parameters))))
-        tally.widen(_rough_tokens(text) / 4, below=repeated * len(text) / _FEWEST_CHARACTERS_PER_TOKEN)
+        repeated = len(text) * max(0, 1 - len(given) / len(compact_json(simplify(tool.parameters))))
+        tally.widen(len(text) / _CHARACTERS_PER_TOKEN / 4, below=repeated / _FEWEST_CHARACTERS_PER_TOKEN)
 
 
-class _Leaves(NamedTuple):
-    text: str
-    """The keys and strings, kept apart by control tokens."""
-    separators: int
-    scalars: list[object]
-
-
-def _leaves(value: object) -> _Leaves:
+def _tally_leaves(tally: Tally, value: object, scalar: str) -> tuple[str, list[object]]:
+    """List a value's keys and strings, and the constant `scalar` for each other leaf. Return both."""
     texts, scalars, pending = [], [], [value]
     while pending:
         item = pending.pop()
@@ -182,19 +129,10 @@ def _leaves(value: object) -> _Leaves:
             pending.extend(item)
         else:
             scalars.append(item)
-    return _Leaves(_CONTROL.join(texts), max(0, len(texts) - 1), scalars)
-
-
-def _tally_leaves(tally: Tally, leaves: _Leaves, scalar: str = "number") -> None:
-    tally.text(leaves.text)
-    tally.tokens(-leaves.separators)
-    tally.add(scalar, len(leaves.scalars))
-
-
-def _declared_values(tally: Tally, tool: Tool) -> _Leaves:
-    declaration = _declaration(tool) if is_openapi(tally, tool) else {}
-    schemas = [_unlabelled(declaration.get(key, {})) for key in ("parameters", "response")]
-    return _leaves([tool.name, tool.description or [], schemas])
+    tally.text(text := _CONTROL.join(texts))  # the control tokens keep them apart, and are then taken off
+    tally.tokens(-max(0, len(texts) - 1))
+    tally.add(scalar, len(scalars))
+    return text, scalars
 
 
 def _unlabelled(schema: JsonObject) -> list[object]:
@@ -215,10 +153,8 @@ def _unlabelled(schema: JsonObject) -> list[object]:
 # The fields of the API's `Schema` type that hold plain values.
 _TEXTS = ("description", "format", "pattern", "title")
 _LISTS = ("enum", "propertyOrdering", "required")
-_VALUES = (
-    *("default", "example", "nullable", "minimum", "maximum"),
-    *("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"),
-)
+_VALUES = ("default", "example", "nullable", "minimum", "maximum")
+_SIZES = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 
 # Gemini unrolls recursive definitions until this many references deep.
 _MAX_RECURSION = 5
@@ -227,58 +163,45 @@ _MAX_REFERENCE_DEPTH = 32
 _MAX_REPEATED_CHARACTERS = 200_000
 
 
-def simplify(schema: JsonObject | None) -> dict[str, Any]:
+def simplify(root: JsonObject | None) -> JsonObject:
     """Write out references, and drop what is empty, malformed or unknown to Gemini."""
-    return _Simplifier(schema).visit(schema, (), 0)
+    sizes: dict[int, int] = {}
+    repeated = 0
 
-
-class _Simplifier:
-    def __init__(self, root: JsonObject | None) -> None:
-        self._root = root
-        self._sizes: dict[int, int] = {}
-        self._room = _MAX_REPEATED_CHARACTERS
-
-    def visit(self, schema: object, followed: tuple[int, ...], depth: int) -> dict[str, Any]:
-        if not isinstance(schema, dict):
-            return {}
-        given = {camel_case(key): value for key, value in schema.items()}
+    def visit(schema: object, followed: tuple[int, ...], depth: int) -> JsonObject:
+        """`followed` holds the ids of the definitions that are being written out."""
+        given, inner = _camel_cased(schema), partial(visit, followed=followed, depth=depth + 1)
         simple = _plain_fields(given)
-        if isinstance(properties := given.get("properties"), dict) and properties:
-            simple["properties"] = {
-                name: self.visit(item, followed, depth + 1) for name, item in properties.items()
-            }
-        if items := self.visit(given.get("items"), followed, depth + 1):
+        if properties := dict_or_empty(given.get("properties")):
+            simple["properties"] = {name: inner(item) for name, item in properties.items()}
+        if "items" in given and (items := inner(given["items"])):
             simple["items"] = items
         if choices := [*list_or_empty(given.get("anyOf")), *list_or_empty(given.get("oneOf"))]:
-            simple["anyOf"] = [self.visit(choice, followed, depth + 1) for choice in choices]
-
-        bases = [self.visit(base, followed, depth + 1) for base in list_or_empty(given.get("allOf"))]
+            simple["anyOf"] = list(map(inner, choices))
+        bases = list(map(inner, list_or_empty(given.get("allOf"))))
         if isinstance(reference := given.get("$ref", given.get("ref")), str):
-            bases.append(self._follow(reference, followed, depth))
+            target = pointed_at(root, reference)
+            is_unrolled = id(target) in followed and len(followed) >= _MAX_RECURSION
+            goes_on = (
+                target is not None and depth < _MAX_REFERENCE_DEPTH and not is_unrolled and has_room(target)
+            )
+            bases.append(inner(target, followed=(*followed, id(target))) if goes_on else {"type": "OBJECT"})
         return _merged([*bases, simple]) if bases else simple
 
-    def _follow(self, reference: str, followed: tuple[int, ...], depth: int) -> dict[str, Any]:
-        target = pointed_at(self._root, reference)
-        if (
-            target is None
-            or depth >= _MAX_REFERENCE_DEPTH
-            or (id(target) in followed and len(followed) >= _MAX_RECURSION)
-            or not self._make_room(target)
-        ):
-            return {"type": "OBJECT"}
-        return self.visit(target, (*followed, id(target)), depth + 1)
-
-    def _make_room(self, target: object) -> bool:
+    def has_room(target: object) -> bool:
         """A definition's first use is free, so that each is counted at least once."""
-        if id(target) not in self._sizes:
-            self._sizes[id(target)] = len(compact_json(target))
+        nonlocal repeated
+        if id(target) not in sizes:
+            sizes[id(target)] = len(compact_json(target))
             return True
-        self._room -= self._sizes[id(target)]
-        return self._room >= 0
+        repeated += sizes[id(target)]
+        return repeated <= _MAX_REPEATED_CHARACTERS
+
+    return visit(root, (), 0)
 
 
 def _plain_fields(given: JsonObject) -> dict[str, Any]:
-    simple = {key: given[key] for key in _VALUES if key in given}
+    simple = {key: given[key] for key in _VALUES + _SIZES if key in given}
     simple |= {key: text for key in _TEXTS if (text := given.get(key)) and isinstance(text, str)}
     simple |= {key: items for key in _LISTS if (items := list_or_empty(given.get(key)))}
     if "const" in given:
@@ -290,35 +213,26 @@ def _plain_fields(given: JsonObject) -> dict[str, Any]:
     return simple
 
 
-def _merged(schemas: list[dict[str, Any]]) -> dict[str, Any]:
+def _merged(schemas: list[JsonObject]) -> JsonObject:
+    """One schema with the fields of all. A later one wins, but properties and required names add up."""
     merged = {key: value for schema in schemas for key, value in schema.items()}
-    if "properties" in merged:
-        merged["properties"] = {
-            name: item for schema in schemas for name, item in schema.get("properties", {}).items()
-        }
-    if "required" in merged:
-        merged["required"] = [name for schema in schemas for name in schema.get("required", ())]
+    if properties := {name: item for each in schemas for name, item in each.get("properties", {}).items()}:
+        merged["properties"] = properties
+    if required := [name for each in schemas for name in each.get("required", ())]:
+        merged["required"] = required
     return merged
 
 
 # --- Tools and calls as Gemini 2.5 reads them: in Python, with a dataclass for each nested object ---
 
-_TYPES = {
-    "STRING": "str",
-    "INTEGER": "int",
-    "NUMBER": "float",
-    "BOOLEAN": "bool",
-    "OBJECT": "dict",
-    "ARRAY": "list",
-    "NULL": "None",
-}
+_SCALAR_TYPES = {"STRING": "str", "INTEGER": "int", "NUMBER": "float", "BOOLEAN": "bool", "NULL": "None"}
+_TYPES = {**_SCALAR_TYPES, "OBJECT": "dict", "ARRAY": "list"}
 _NEXT_LINE = re.compile(r"\n(?=[^\n])")
 # A class is named after the path that leads to it, and a path can be made as long as one likes.
 _LONGEST_CLASS_NAME = 400
 
 
-def _python_declaration(tool: Tool) -> str:
-    name, declaration = tool.name, _declaration(tool)
+def _python_function(name: str, declaration: JsonObject) -> str:
     classes: list[str] = []
     parameters, path = declaration.get("parameters", {}), _pascal_case(name)
     arguments = "".join(f"    {field},\n" for field in _fields(parameters, path, classes))
@@ -327,17 +241,14 @@ def _python_declaration(tool: Tool) -> str:
     return f"{''.join(classes)}def {name}(\n{arguments}) -> {returned}:\n{_doc(summary, 'Args', parameters)}"
 
 
-def _fields(schema: JsonObject, path: str, classes: list[str]) -> list[str]:
+def _fields(schema: JsonObject, path: str, classes: list[str]) -> Iterator[str]:
     required = set(map(str, schema.get("required", ())))
-    fields = []
     for name, item in schema.get("properties", {}).items():
         field = f"{name}: {_annotation(item, path + _pascal_case(name), classes)}"
         if name not in required:
-            field += f" | None = {item.get('default')!r}"
-        elif "default" in item:
-            field += f" = {item['default']!r}"
-        fields.append(field)
-    return fields
+            yield f"{field} | None = {item.get('default')!r}"
+        else:
+            yield f"{field} = {item['default']!r}" if "default" in item else field
 
 
 def _annotation(schema: dict[str, Any], path: str, classes: list[str]) -> str:

@@ -10,6 +10,8 @@ of models, such as a generation on one host. A model lies in several, from the w
 - `learned`: what the recordings add to the given figures. A model gets the sum over its scopes.
 - `spreads`: how far each constant was off on projects that were left out of the learning, summed likewise.
   A generation that was never recorded using a constant gets a share of its value.
+
+What is only assumed, and so is never learned, is in `allowances.toml` for all families.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,6 +21,7 @@ from typing import Any, TypeAlias, TypeVar
 from tokenport.catalog import RuleBook
 from tokenport.catalog.rulebook import load
 from tokenport.counting.family import Family, Profile
+from tokenport.counting.tally import Tally
 from tokenport.counting.text.vocabularies import TOKENIZERS
 from tokenport.messages import Note, Target
 
@@ -93,6 +96,12 @@ class LearnedFamily(Family):
         )
 
 
+def allow(tally: Tally, name: str, times: float = 1) -> None:
+    """List a figure of `allowances.toml`, with its range."""
+    tokens, low, high = load("allowances.toml", "tokenport.counting.families")[name]
+    tally.tokens(tokens * times, low=low * times, high=high * times)
+
+
 def rule_book(kind: type[G], family_name: str) -> RuleBook[G]:
     return RuleBook(kind, "tokenport.counting.families", f"{family_name}.toml")
 
@@ -102,12 +111,8 @@ def figures_of(data_name: str) -> Mapping[str, Any]:
 
 
 def given_constants(data: Mapping[str, Any], scopes: Sequence[str]) -> dict[str, float]:
-    return {
-        name: value
-        for scope in scopes
-        for group in data["given"]
-        for name, value in group["constants"].get(scope, {}).items()
-    }
+    groups = (group["constants"].get(scope, {}) for scope in scopes for group in data["given"])
+    return {name: value for group in groups for name, value in group.items()}
 
 
 def summed(by_scope: ByScope, scopes: Sequence[str]) -> dict[str, float]:

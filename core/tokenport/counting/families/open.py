@@ -1,33 +1,142 @@
 """Llama, Qwen, DeepSeek, Mistral, Gemma, GLM, Kimi and Grok: one renderer, with their chat templates as data.
 
 Each part of a request is written out in its model's `PromptLayout`, which gives what the maker's template
-gives. The named constants are what a host adds to that. They are learned from recorded traffic, and are zero
-for a host that was never measured.
+gives. `open.toml` holds the layouts. The named constants are what a host adds to that. They are learned from
+recorded traffic, and are zero for a host that was never measured.
 """
 
 import json
-from collections.abc import Iterable
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from string import Template
+from typing import Any, Literal, NamedTuple
 
+from tokenport.catalog import RuleBook
 from tokenport.counting import media as probes
 from tokenport.counting import typical
-from tokenport.counting.families import open_layouts
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily
-from tokenport.counting.families.open_layouts import MARKER, PromptLayout, fill, first, layout_of
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow
+from tokenport.counting.families.notations import (
+    MARKER,
+    argument_text,
+    gemma_value,
+    only_keywords,
+    write_tool,
+)
+from tokenport.counting.family import choice_of, keeps_reasoning, unparsed_arguments
 from tokenport.counting.reasoning import asks_to_keep_reasoning, asks_to_think
-from tokenport.counting.schemas import argument_text, spaced_json
 from tokenport.counting.tally import Tally
-from tokenport.messages import Block, Image, Json, Media, Opaque, Reasoning, Text, ToolCall, ToolResult
-from tokenport.messages.blocks import arguments_text, text_of
-from tokenport.messages.facts import Note, Target
-from tokenport.messages.request import Message, Request, Tool
+from tokenport.json_values import present, spaced_json, without
+from tokenport.messages import Block, Image, Json, Media, Message, Note, Opaque, Request, Target, Tool
+from tokenport.messages.blocks import EMPTY, Reasoning, Text, ToolCall, ToolResult, arguments_text, text_of
+
+# --- Layouts ---
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PromptLayout:
+    """How one generation of open models lays out a prompt on one host: its chat template, as data."""
+
+    forms: Mapping[str, str]
+    """The text around each kind of part, such as `user` or `call`. The head of `open.toml` lists them."""
+    name: str = ""
+    vocabulary: str = ""
+    host: str | None = None
+    """The host whose learned constants apply. `None` for one whose traffic was never measured."""
+    has_learned_constants: bool = True
+    """If not, the forms alone give the count, and only its range is learned."""
+    is_gateway: bool = False
+    """It passes requests on to other hosts, and may report a count of its own."""
+    is_newer: bool = False
+    """The model is of a later generation than this layout."""
+    keeps_defaults: bool = False
+    """The host is known to keep what the template adds unasked, such as a default system prompt."""
+    prompt_margin: int = 50
+    """The tokens that the host may add to any request."""
+    tool_prompt_margin: int = 300
+    """The further tokens that it may add to one with tools."""
+    notation_margin: float = 0.25
+    """The share by which its way of writing a schema, or of scaling an image, may differ from the maker's."""
+
+    trims: bool = False
+    """White space around a message's text is dropped."""
+    efforts: Mapping[str, str] = EMPTY
+    """What a level of thinking adds. `default` is for any other level, and `off` for no thinking."""
+    later_prompt: int = 0
+    """The tokens that only later releases under the same name add at the default effort."""
+
+    thinks: bool = False
+    """The model thinks unless it is told not to."""
+    reasoning_kept: Literal["never", "current_turn", "all_turns", "with_tools"] = "never"
+    restores_reasoning: bool = False
+    """The host finds the reasoning behind the latest calls by their ids, and puts it back in the prompt."""
+    think_tags: bool = False
+    """A text that holds `</think>` is read as reasoning up to there."""
+
+    tool_style: str = "json"
+    """A style of `notations.write_tool`."""
+    tool_keys: tuple[str, ...] = ("name", "description", "parameters", "strict")
+    tool_defaults: Mapping[str, object] = EMPTY
+    """What the host writes for a key that a tool leaves out."""
+    schema_keywords: tuple[str, ...] = ()
+    """If there are any, the host drops a schema's other keywords."""
+    hides_unused_tools: bool = False
+    """Tools are left out of the prompt when the tool choice is `none`."""
+    argument_style: Literal["json", "as_sent", "gemma"] = "json"
+    result_style: Literal["text", "quoted", "json"] = "text"
+    image: Mapping[str, Any] = EMPTY
+    """The name of a `rule` in `_IMAGE_RULES`, and its arguments."""
+
+    def form(self, name: str, **variants: object) -> str:
+        """The first of the variants that applies and that this layout has, or else the plain form `name`."""
+        for variant, applies in variants.items():
+            if applies and variant in self.forms:
+                return self.forms[variant]
+        return self.forms[name]
+
+
+def _layout(**values: Any) -> PromptLayout:
+    """Whatever a rule sets that is not a field is a form."""
+    forms = without(values, *PromptLayout.__annotations__)
+    return PromptLayout(forms=forms, **without(values, *forms))
+
+
+LAYOUTS = RuleBook(_layout, "tokenport.counting.families", "open.toml")
+
+
+def layout_of(target: Target) -> PromptLayout:
+    platform = target.platform
+    if platform == "huggingface":  # an id such as `Qwen/Qwen3-32B:groq` chooses who serves it
+        named = target.model_id.rpartition(":")[2]
+        platform = named if LAYOUTS.apply(target.info, named).host else platform
+    return _on_host(LAYOUTS.apply(target.info, platform), platform)
+
+
+@lru_cache(maxsize=1024)
+def _on_host(layout: PromptLayout, platform: str) -> PromptLayout:
+    """Layouts compare by identity, and messages' costs are remembered by layout, so this is cached."""
+    return replace(layout, host=layout.host and layout.host.format(platform=platform))
+
+
+def _fill(form: str, **values: object) -> str:
+    return _compiled(form).substitute(values)
+
+
+@cache
+def _compiled(form: str) -> Template:
+    """Cached, which saves an eighth of the time to list a history."""
+    return Template(re.sub(r"«(\d*)[^»]*»", lambda found: MARKER * int(found[1] or 1), form))
+
+
+# --- The parts of a request ---
 
 # An unknown host may be any of those that OpenRouter sends requests to, or add more than they do.
 _ANY_HOST = ("open", "on openrouter")
-# In tokens: how far hosts differ on parts of the framing.
-_REQUEST_MARGIN, _TURN_MARGIN, _CALL_MARGIN, _REPLY_OPENING, _SCHEMA_INSTRUCTIONS = 3, 1, 15, 8, 120
+# In tokens: how much less a host may put around a prompt, and how much more around a response schema.
+_REQUEST_MARGIN, _SCHEMA_INSTRUCTIONS = 3, 120
 _CHARACTERS_PER_TOKEN = 3.5  # for margins alone
 
 
@@ -64,26 +173,24 @@ class OpenFamily(LearnedFamily):
     def setting(self, request: Request, target: Target) -> Setting:
         layout, thinks = layout_of(target), asks_to_think(request)
         thinks = layout.thinks if thinks is None else thinks
-        hidden = layout.hides_unused_tools and request.tool_choice and request.tool_choice.mode == "none"
-        return Setting(layout, thinks, bool(request.tools) and not hidden, asks_to_keep_reasoning(request))
+        has_tools = bool(request.tools) and not (layout.hides_unused_tools and choice_of(request) == "none")
+        return Setting(layout, thinks, has_tools, asks_to_keep_reasoning(request))
 
     def tally_system(self, tally: Tally, request: Request) -> None:
         layout, _, has_tools, _ = tally.setting
         if text := self._text(tally, request.system):
-            form = first(layout.system_with_tools if has_tools else None, layout.system)
-            _write(tally, fill(form, text=text))
-        tally.frame("system", bool(text))
+            _write(tally, _fill(layout.form("system", system_with_tools=has_tools), text=text))
+            tally.frame("system")
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
-        layout = tally.setting.layout
+        layout, choice = tally.setting.layout, choice_of(request)
         self._text(tally, request.tools)  # tallies the provider's built-in tools
         if not (tools := [_tool(layout, tool) for tool in request.tools if isinstance(tool, Tool)]):
             return
-        mode = request.tool_choice and request.tool_choice.mode
-        form = first(layout.forced_tools if mode == "required" else None, layout.tools)
-        rendered = fill(form, tools=layout.tool_separator.join(tools))
+        form = layout.form("tools", forced_tools=choice == "required")
+        rendered = _fill(form, tools=layout.form("tool_separator").join(tools))
         schemas = len(rendered.replace(MARKER, "")) / _CHARACTERS_PER_TOKEN
-        if mode == "none":
+        if choice == "none":
             # Hosts differ on whether the model still sees the tools, so the range allows for both.
             size = rendered.count(MARKER) + schemas
             tally.add("share_of_unused_tools", size)
@@ -94,23 +201,22 @@ class OpenFamily(LearnedFamily):
         tally.add("tools")
         tally.add("further_tool", len(tools) - 1)
         tally.widen(schemas * layout.notation_margin, above=layout.tool_prompt_margin)
-        if mode == "required":
-            _write(tally, fill(layout.forced_call))
+        if choice == "required":
+            _write(tally, _fill(layout.form("forced_call")))
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         layout, thinks, has_tools, _ = tally.setting
         last = request.messages[-1] if request.messages else None
         answers_calls = bool(last and last.tool_results and not last.text)
-        after_results = layout.reply_after_results if answers_calls else None
-        _write(tally, fill(first(after_results, layout.reply_thinking if thinks else None, layout.reply)))
-        _write(tally, fill(layout.start), optional=not layout.keeps_defaults)
+        _write(tally, _fill(layout.form("reply", reply_after_results=answers_calls, reply_thinking=thinks)))
+        _write(tally, _fill(layout.form("start")), optional=not layout.keeps_defaults)
         if not request.system:
-            form = first(layout.no_system_with_tools if has_tools else None, layout.no_system)
-            _write(tally, fill(form), optional=not layout.keeps_defaults)
+            form = layout.form("no_system", no_system_with_tools=has_tools)
+            _write(tally, _fill(form), optional=not layout.keeps_defaults)
 
         effort = (request.thinking and request.thinking.effort) or "default"
-        form = first(*map(layout.efforts.get, (effort, "default") if thinks else ("off",)), "")
-        _write(tally, fill(form), optional=True)
+        level = "off" if not thinks else effort if effort in layout.efforts else "default"
+        _write(tally, _fill(layout.efforts.get(level, "")), optional=True)
         tally.frame("later_prompt", layout.later_prompt * (thinks and effort not in layout.efforts))
         has_reasoning = any(map(_encrypted_reasoning, request.messages[-2:]))
         if layout.restores_reasoning and answers_calls and not has_reasoning:
@@ -119,33 +225,32 @@ class OpenFamily(LearnedFamily):
 
         if wanted := request.response_schema:
             schema = "" if wanted.schema is None else spaced_json(wanted.schema)
-            form = layout.schema if schema else layout.any_json
-            _write(tally, fill(form, schema=schema), optional=True)
+            form = layout.form("any_json", schema=schema)
+            _write(tally, _fill(form, schema=schema), optional=True)
             tally.frame("schema" if schema else "any_json")
             if not form:  # some hosts describe it in the prompt
                 tally.widen(above=_SCHEMA_INSTRUCTIONS + len(schema) / _CHARACTERS_PER_TOKEN)
         tally.frame("request")
         tally.widen(below=_REQUEST_MARGIN, above=layout.prompt_margin)
-        if last and last.role == "assistant":
-            tally.widen(below=_REPLY_OPENING)  # some hosts continue it, and others open a new reply
+        allow(tally, "continued_reply", bool(last and last.role == "assistant"))
 
     def tally_message(self, tally: Tally, message: Message) -> None:
-        layout = tally.setting.layout
-        text = self._text(tally, message.content)
+        layout, text = tally.setting.layout, self._text(tally, message.content)
         if message.role == "assistant":
             _write(tally, _reply(tally, message, text))
-            for block in (encrypted := _encrypted_reasoning(message)):
-                self.tally_reasoning(tally, block)
-            tally.widen(_TURN_MARGIN)
+            self.tally_each(tally, encrypted := _encrypted_reasoning(message))
+            allow(tally, "earlier_reply")
             if encrypted or not layout.restores_reasoning:
                 tally.frame("tool_call", len(message.tool_calls))
-            else:  # recordings cannot tell the calls' cost from that of the unseen reasoning
-                tally.widen(_CALL_MARGIN * len(message.tool_calls))
+            else:
+                allow(tally, "call_with_unseen_reasoning", len(message.tool_calls))
             return
         if results := [self._result(tally, result) for result in message.tool_results]:
-            _write(tally, fill(layout.results, results=layout.result_separator.join(results)))
+            _write(
+                tally, _fill(layout.form("results"), results=layout.form("result_separator").join(results))
+            )
         if len(results) < len(message.content) or not results:
-            _write(tally, fill(layout.user, text=text))
+            _write(tally, _fill(layout.form("user"), text=text))
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
         _write(tally, _tool(tally.setting.layout, tool), framing=False)
@@ -169,20 +274,16 @@ class OpenFamily(LearnedFamily):
 
     def tally_media(self, tally: Tally, media: Media) -> None:
         layout = tally.setting.layout
-        arguments = dict(layout.image)
         tally.add("image", isinstance(media, Image))
-        if not (isinstance(media, Image) and arguments):
+        if not (isinstance(media, Image) and layout.image):
             super().tally_media(tally, media)
-            return
-        rule = open_layouts.IMAGE_RULES[arguments.pop("rule")]
-        least, most = rule(1, 1, **arguments), rule(4096, 4096, **arguments)
-        if media.data is not None and (size := probes.image_size(media.data)):
-            tokens = rule(*size, **arguments)
-            tally.tokens(tokens)
+        elif size := media.data and probes.image_size(media.data):
+            tally.tokens(tokens := image_tokens(layout, *size))
             tally.widen(tokens * layout.notation_margin)  # a host may scale it first
             typical.estimated(tally, "image", "dimensions")
         else:
-            typical.unseen(tally, media, (rule(1024, 768, **arguments), least, most))
+            price = partial(image_tokens, layout)
+            typical.unseen(tally, media, (price(1024, 768), price(1, 1), price(4096, 4096)))
 
     def _text(self, tally: Tally, parts: Iterable[Block | Json | Tool]) -> str:
         """Return the text among `parts`, and tally those that no form has a place for."""
@@ -196,15 +297,12 @@ class OpenFamily(LearnedFamily):
         return text.strip() if tally.setting.layout.trims else text
 
     def _result(self, tally: Tally, result: ToolResult) -> str:
-        layout = tally.setting.layout
-        text = self._text(tally, result.content)
-        if layout.result_style != "text":
-            value: Any = text
-            if layout.result_style == "json":
-                with suppress(ValueError, RecursionError):
-                    value = json.loads(text)
-            text = spaced_json(value)
-        return fill(layout.result, text=text, id=result.call_id, name=result.name or "")
+        layout, content = tally.setting.layout, self._text(tally, result.content)
+        if layout.result_style == "json":  # a text that is JSON is not quoted
+            with suppress(ValueError, RecursionError):
+                content = json.loads(content)
+        text = content if layout.result_style == "text" else spaced_json(content)
+        return _fill(layout.form("result"), text=text, id=result.call_id, name=result.name or "")
 
 
 def _write(tally: Tally, rendered: str, *, framing: bool = True, optional: bool = False) -> None:
@@ -218,18 +316,13 @@ def _write(tally: Tally, rendered: str, *, framing: bool = True, optional: bool 
 
 
 def _tool(layout: PromptLayout, tool: Tool) -> str:
-    fields = {key: getattr(tool, key) for key in layout.tool_keys}
-    fields = {key: layout.tool_defaults.get(key) if value is None else value for key, value in fields.items()}
-    definition = {key: value for key, value in fields.items() if value is not None}
+    given = {**layout.tool_defaults, **present(**vars(tool))}
+    definition = {key: given[key] for key in layout.tool_keys if key in given}
     if layout.schema_keywords:
-        definition["parameters"] = open_layouts.only_keywords(tool.parameters or {}, layout.schema_keywords)
-    return fill(
-        layout.tool,
-        tool=open_layouts.TOOL_STYLES[layout.tool_style](definition),
-        name=tool.name,
-        description=tool.description or "",
-        parameters=spaced_json(tool.parameters or {}),
-    )
+        definition["parameters"] = only_keywords(tool.parameters or {}, layout.schema_keywords)
+    whole, schema = write_tool(layout.tool_style, definition), spaced_json(tool.parameters or {})
+    form = layout.form("tool")
+    return _fill(form, tool=whole, name=tool.name, description=tool.description or "", parameters=schema)
 
 
 def _encrypted_reasoning(message: Message) -> list[Reasoning]:
@@ -238,55 +331,94 @@ def _encrypted_reasoning(message: Message) -> list[Reasoning]:
 
 def _keeps_reasoning(tally: Tally) -> bool:
     layout, thinks, has_tools, keeps_all = tally.setting
-    if layout.reasoning_kept == "with_tools":
+    if (kept := layout.reasoning_kept) == "with_tools":
         return bool(thinks and (has_tools or tally.current_turn))
-    if layout.reasoning_kept == "current_turn":
-        return bool(keeps_all or tally.current_turn)
-    return bool(layout.reasoning_kept == "all_turns")
+    return keeps_reasoning(tally, "all_turns" if keeps_all and kept == "current_turn" else kept)
 
 
 def _reply(tally: Tally, message: Message, text: str) -> str:
-    layout = tally.setting.layout
+    """An earlier message of the model's, with its visible reasoning and its calls."""
+    layout, is_kept = tally.setting.layout, _keeps_reasoning(tally)
     thoughts = "".join(
-        block.text for block in message.content if isinstance(block, Reasoning) and not block.signature
+        each.text for each in message.content if isinstance(each, Reasoning) and not each.signature
     )
     if layout.think_tags and "</think>" in text and not thoughts:
         thoughts, _, text = text.rpartition("</think>")
         thoughts, text = thoughts.rpartition("<think>")[2], text.lstrip("\n")
-    if not _keeps_reasoning(tally):
-        reasoning = fill(layout.no_reasoning)
-    elif thoughts:
-        reasoning = fill(layout.reasoning, text=thoughts.strip())
-        if layout.is_gateway or not layout.host:  # not every server hands it to the template
-            tally.widen(below=len(thoughts) / _CHARACTERS_PER_TOKEN)
-    else:
-        reasoning = fill(first(layout.blank_reasoning, layout.no_reasoning))
-    if not message.tool_calls:
-        return fill(layout.assistant, reasoning=reasoning, text=text, calls="")
-    calls = fill(layout.call_separator).join(_call(layout, call) for call in message.tool_calls)
-    return fill(
-        first(layout.assistant_with_calls, layout.assistant),
-        reasoning=reasoning,
-        text=text and fill(layout.text_before_calls, text=text),
-        calls=fill(layout.calls, calls=calls),
-    )
+    if is_kept and (layout.is_gateway or not layout.host):  # not every server hands it to the template
+        tally.widen(below=len(thoughts) / _CHARACTERS_PER_TOKEN)
+    form = layout.form("no_reasoning", reasoning=is_kept and thoughts, blank_reasoning=is_kept)
+    reasoning, calls = _fill(form, text=thoughts.strip()), ""
+    if message.tool_calls:
+        each_call = (_call(layout, call) for call in message.tool_calls)
+        calls = _fill(layout.form("calls"), calls=_fill(layout.form("call_separator")).join(each_call))
+        text = text and _fill(layout.form("text_before_calls"), text=text)
+    form = layout.form("assistant", assistant_with_calls=message.tool_calls)
+    return _fill(form, reasoning=reasoning, text=text, calls=calls)
 
 
 def _call(layout: PromptLayout, call: ToolCall) -> str:
-    if layout.argument_style == "as_sent" or (call.raw_arguments and not call.arguments):
+    if layout.argument_style == "as_sent" or unparsed_arguments(call):
         arguments = arguments_text(call)
-    elif layout.argument:
-        arguments = "".join(
-            fill(layout.argument, key=key, value=argument_text(value))
-            for key, value in call.arguments.items()
-        )
+    elif form := layout.form("argument"):
+        pairs = call.arguments.items()
+        arguments = "".join(_fill(form, key=key, value=argument_text(value)) for key, value in pairs)
     else:
-        write = open_layouts.gemma_value if layout.argument_style == "gemma" else spaced_json
-        arguments = write(call.arguments)
-    return fill(layout.call, name=call.name, arguments=arguments, id=call.id)
+        arguments = (gemma_value if layout.argument_style == "gemma" else spaced_json)(call.arguments)
+    return _fill(layout.form("call"), name=call.name, arguments=arguments, id=call.id)
 
 
-OPEN_FAMILIES = {
-    name: OpenFamily(name)
-    for name in ("deepseek", "gemma", "glm", "grok", "kimi", "llama", "mistral", "qwen")
+# --- The makers' published rules for what an image costs ---
+
+
+def image_tokens(layout: PromptLayout, width: int, height: int) -> int:
+    return _IMAGE_RULES[layout.image["rule"]](width, height, **without(layout.image, "rule"))
+
+
+def _patches(width: int, height: int, *, side: int, least: int, most: int, markers: int) -> int:
+    """Qwen's: a token for each square of `side` pixels, after scaling into the allowed number of them."""
+    columns, rows = max(1, round(width / side)), max(1, round(height / side))
+    if not least <= columns * rows <= most:
+        wanted, whole = (most, math.floor) if columns * rows > most else (least, math.ceil)
+        scale = math.sqrt(wanted / (width * height))
+        columns, rows = max(1, whole(width * scale)), max(1, whole(height * scale))
+    return columns * rows + markers
+
+
+def _rows(width: int, height: int, *, side: int, longest: int) -> int:
+    """Mistral's: the same squares, within a longest edge, and a token to end each row."""
+    shrink = max(1, width / longest, height / longest)
+    columns, rows = (math.ceil(max(1, round(edge / shrink)) / side) for edge in (width, height))
+    return (columns + 1) * rows
+
+
+def _padded(width: int, height: int, *, side: int, longest: int, most: int, markers: int) -> int:
+    """Kimi's: an image is shrunk to about `most` squares, and padded to whole ones."""
+    quarters = max(1, 2 * width // side) * max(1, 2 * height // side)
+    shrink = max(1, width / longest, height / longest, math.sqrt(quarters / (4 * most)))
+    return math.prod(math.ceil(max(1, int(edge / shrink)) / side) for edge in (width, height)) + markers
+
+
+def _tiles(width: int, height: int, *, side: int, most: int, tokens: int, markers: int) -> int:
+    """Llama 4's and Grok's: the grid of tiles that scales the image least, and a tile for an overview.
+
+    Gemma's fixed price is that of one tile.
+    """
+    grids = [(columns, rows) for columns in range(1, most + 1) for rows in range(1, most // columns + 1)]
+
+    def order(grid: tuple[int, int]) -> tuple[bool, float, int]:
+        scale = min(grid[0] * side / width, grid[1] * side / height)
+        return scale < 1, abs(scale - 1), math.prod(grid)
+
+    tiles = math.prod(min(grids, key=order))
+    return tokens + markers + (tiles * (tokens + 1) if tiles > 1 else 0)
+
+
+_IMAGE_RULES: dict[str, Callable[..., int]] = {
+    "padded": _padded,
+    "patches": _patches,
+    "rows": _rows,
+    "tiles": _tiles,
 }
+_NAMES = ("deepseek", "gemma", "glm", "grok", "kimi", "llama", "mistral", "qwen")
+OPEN_FAMILIES = {name: OpenFamily(name) for name in _NAMES}

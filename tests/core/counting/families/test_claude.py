@@ -21,7 +21,7 @@ from tokenport import (
     read_request,
 )
 from tokenport.catalog import known_models
-from tokenport.counting.families.claude import sealed_bytes
+from tokenport.counting.reasoning import sealed_bytes
 from tokenport.formats import FORMATS
 
 ANTHROPIC, BEDROCK = "anthropic-messages", "bedrock-converse"

@@ -5,7 +5,7 @@ import pytest
 from tests.media import png
 from tests.open_conversations import conversation
 from tokenport import Image, Message, Model, Reasoning, Request, Tool, ToolCall, ToolResult, get_model
-from tokenport.counting.families.open_layouts import IMAGE_RULES, LAYOUTS
+from tokenport.counting.families.open import LAYOUTS, image_tokens
 from tokenport.formats import FORMATS
 
 WEATHER = Tool("weather", "Gets the weather.", {"type": "object", "properties": {"city": {"type": "string"}}})
@@ -161,8 +161,7 @@ def test_xai_puts_back_the_reasoning_behind_a_call():
     ],
 )
 def test_an_image_costs_what_its_makers_rule_says(model_id, size, tokens):
-    arguments = dict(LAYOUTS.apply(Model(model_id).model_info(), "vllm").image)
-    assert IMAGE_RULES[arguments.pop("rule")](*size, **arguments) == tokens
+    assert image_tokens(LAYOUTS.apply(Model(model_id).model_info(), "vllm"), *size) == tokens
 
 
 def test_an_image_is_added_to_its_message():

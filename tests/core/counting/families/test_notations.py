@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenport.counting.families import gpt_oss
-from tokenport.counting.families.gpt_schemas import declare, pruned
+from tokenport.counting.families.notations import declare, declare_in_harmony, pruned
 from tokenport.messages import Tool
 
 STRING = {"type": "string"}
@@ -79,7 +78,7 @@ def test_the_bottom_of_a_very_deep_schema_is_still_shown():
     for _ in range(60):
         schema = {"type": "object", "properties": {"a": schema}}
     assert "needle" in declare("f", None, schema).text
-    assert "needle" in gpt_oss.declare(Tool("f", None, schema))
+    assert "needle" in declare_in_harmony(Tool("f", None, schema))
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -88,5 +87,5 @@ def test_the_bottom_of_a_very_deep_schema_is_still_shown():
 def test_any_json_can_stand_for_a_schema(junk):
     parameters = {"type": "object", "properties": {"field": junk}, "$defs": junk}
     assert "field?:" in declare("f", None, parameters).text
-    assert "field?:" in gpt_oss.declare(Tool("f", None, parameters))
+    assert "field?:" in declare_in_harmony(Tool("f", None, parameters))
     assert pruned(pruned(parameters)) == pruned(parameters)
