@@ -32,8 +32,17 @@ def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def to_base64(data: bytes) -> str:
+def to_base64(data: bytes | bytearray) -> str:
     return base64.b64encode(data).decode()
+
+
+def with_base64(value: Any) -> Any:
+    """A deep copy in which bytes, as SDKs hand them out, are base64, as the wire has them."""
+    if isinstance(value, dict):
+        return {key: with_base64(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_base64(item) for item in value]
+    return to_base64(value) if isinstance(value, (bytes, bytearray)) else value
 
 
 def well_formed(text: str) -> str:

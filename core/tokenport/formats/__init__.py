@@ -9,7 +9,7 @@ from typing import Any
 from tokenport.catalog import Alphabet, FormatRules
 from tokenport.errors import InputError
 from tokenport.formats.anthropic import ANTHROPIC_MESSAGES
-from tokenport.formats.base import BuiltinFormat, Format, Rendered
+from tokenport.formats.base import BuiltinFormat, Format, Rendered, dialect
 from tokenport.formats.bedrock import BEDROCK_CONVERSE
 from tokenport.formats.gemini import GEMINI
 from tokenport.formats.interactions import GEMINI_INTERACTIONS

@@ -7,15 +7,15 @@ and `wire.toml` there holds the words by which it is known.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from tokenport.catalog import FormatRules, format_rules, rules_of
-from tokenport.catalog.rulebook import load, with_tuples
-from tokenport.errors import UnsupportedError
+from tokenport.catalog.rulebook import with_tuples
+from tokenport.errors import InputTypeError, UnsupportedError
 from tokenport.formats.fields import plain
-from tokenport.formats.replies import ReplyReader, StreamReader, WireModule, billed_usage
+from tokenport.formats.replies import ReplyReader, StreamReader, WireModule, wire_tables, with_billed_apart
 from tokenport.formats.shapes import MessageShape
 from tokenport.handover import Handover, prepare, stored_state
 from tokenport.json_values import sendable, without
@@ -142,6 +142,7 @@ class Format(ABC):
 
 
 Test: TypeAlias = Callable[[JsonObject], bool]
+BodyEdit: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,10 +216,10 @@ class BuiltinFormat(Format):
     """The adapter that speaks it to its maker. The part before any hyphen is the maker's platform."""
     routes: tuple[str, ...] = ()
     """Patterns for the ends of the URL paths that generate or count. A group `model` holds the model's id."""
-    calls: Mapping[str, list[str]]
-    """Each place in a reply from which an SDK hands out a tool call, and that call's keys. It has the first.
+    calls: tuple[JsonObject, ...]
+    """How its SDK hands out a tool call: with which `keys`, the first for certain, and from where (`at`).
 
-    `content` is an item of that list, `content.toolUse` the object inside one, and "" a message of its own.
+    `content` is an item of that list in a message, `content.toolUse` the object in one, and "" a whole item.
     """
     chain_key: str = ""
     """The key by which a body names the stored reply that it goes on from, if the provider stores them."""
@@ -236,12 +237,16 @@ class BuiltinFormat(Format):
     borrows: Test | None = None
     """Whether an item, block, tool or tool choice in another format's spelling is one that it takes too."""
 
+    # What a `dialect` changes.
+    edit_body: BodyEdit | None = None
+    dialect_rules: FormatRules | None = None
+
     def __post_init__(self) -> None:
         _BY_NAME.setdefault(self.name, self)
 
     @cached_property
     def rules(self) -> FormatRules:  # type: ignore[override]
-        return format_rules(self.name)  # on first use, as only a count or a call needs them
+        return self.dialect_rules or format_rules(self.name)  # only a count or a call needs them loaded
 
     def prepare(self, request: Request, target: Target) -> tuple[Request, tuple[Note, ...]]:
         return prepare(request, self.handover(target, self.name, self.rules))
@@ -251,7 +256,10 @@ class BuiltinFormat(Format):
 
     def write_request(self, request: Request, target: Target) -> dict[str, Any]:
         # How the call is made is for the adapter to say.
-        return without(sendable(self.wire.write_request(request, target)), "stream", "stream_options")
+        body = without(sendable(self.wire.write_request(request, target)), "stream", "stream_options")
+        if self.edit_body and not isinstance(body := self.edit_body(body), dict):
+            raise InputTypeError(f"edit_body: expected it to return the body, got {type(body).__name__}")
+        return body
 
     def stored_state(self, request: Request) -> tuple[str, ...]:
         return stored_state(request, self.name)
@@ -264,20 +272,44 @@ class BuiltinFormat(Format):
         return ReplyReader(self.wire, self.stop_reasons, rules, target.info, request)
 
     def read_usage(self, body: JsonObject) -> Usage | None:
-        return billed_usage(self.wire, plain(body, "usage"))
+        body = plain(body, "usage")
+        return with_billed_apart(self.wire.read_usage(body), body)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _built_in, (self.name,)  # formats are compared by identity, so a copy must be the original
-
-
-def described(package: str, name: str) -> dict[str, Any]:
-    """The arguments of a `BuiltinFormat` that are data, from the `wire.toml` in its folder."""
-    table = with_tuples(load("wire.toml", package)[name])
-    return table | {"name": name, "keywords": Keywords(**with_tuples(table["keywords"]))}
+        return _restored, (self.name, self.edit_body, self.dialect_rules)
 
 
 _BY_NAME: dict[str, BuiltinFormat] = {}
 
 
-def _built_in(name: str) -> BuiltinFormat:
-    return _BY_NAME[name]
+def _restored(name: str, edit_body: BodyEdit | None, rules: FormatRules | None) -> BuiltinFormat:
+    """A dialect, or else the format itself: formats are compared by identity, so a copy would not do."""
+    return replace(_BY_NAME[name], edit_body=edit_body, dialect_rules=rules) if rules else _BY_NAME[name]
+
+
+def described(name: str) -> dict[str, Any]:
+    """The arguments of a `BuiltinFormat` that are data, from the `wire.toml` in its folder."""
+    table = with_tuples(without(wire_tables()[name], "billed_apart"))
+    return table | {"name": name, "keywords": Keywords(**with_tuples(table["keywords"]))}
+
+
+def dialect(base: Format, *, edit_body: BodyEdit | None = None, **rules: Any) -> Format:
+    """Adjust a built-in format for a server that differs from it in a few points.
+
+    Args:
+        base: Such as `OPENAI_CHAT`. It is not changed, and the dialect keeps its name.
+        edit_body: Takes each request's JSON, which it may change, and returns what to send. Use it to
+            respell a field. What the server cannot take at all belongs in `rules`, so that it is noted.
+        **rules: Fields of `FormatRules` to replace, such as `media=()` or `omits=("thinking",)`.
+
+    Returns:
+        A format to set as an adapter's `format`.
+
+    Raises:
+        InputError: `base` is not a built-in format, or a rule is unknown.
+    """
+    if not isinstance(base, BuiltinFormat) or base.dialect_rules:
+        raise InputTypeError(f"base: expected a built-in format, such as OPENAI_CHAT, got {base!r}")
+    if unknown := rules.keys() - (known := FormatRules.__dataclass_fields__.keys()):
+        raise InputTypeError(f"unknown rule {min(unknown)!r}: FormatRules has {', '.join(known)}")
+    return _restored(base.name, edit_body, replace(base.rules, **rules))

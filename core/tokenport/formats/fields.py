@@ -4,16 +4,17 @@ A reader takes the fields that it knows from a `Fields`, one by one. So an error
 `messages[2].content[0].text`, and what was never taken is left over for `extras` and is not lost.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
+from itertools import groupby
 from typing import Any, Self, TypeAlias, TypeVar
 
 from tokenport.errors import InputError, InputTypeError, check_count
-from tokenport.json_values import as_list, camel_case, compact_json, present, to_base64
-from tokenport.messages import CachePoint, JsonObject, Media, Opaque, Request, Role, Text, Tool
-from tokenport.messages.blocks import EMPTY, MAX_DEPTH, freeze, parse_frozen
-from tokenport.messages.request import RESPONSES, own
+from tokenport.json_values import as_list, compact_json, merged, present, value_at, with_base64
+from tokenport.messages import CachePoint, JsonObject, Media, Message, Opaque, Request, Role, Text, Tool
+from tokenport.messages.blocks import EMPTY, MAX_DEPTH, Block, freeze, parse_frozen
+from tokenport.messages.request import own
 
 T = TypeVar("T")
 
@@ -129,6 +130,19 @@ class Fields:
             value = int(value)
         return None if value is None else check_count(value, self.at(key))
 
+    def figure(self, *paths: str) -> int | None:
+        """A count that servers put in various places: the first that is above zero, or else any zero."""
+        counts = [Fields({path: value_at(self.source, path)}, self.place).count(path) for path in paths]
+        return next(filter(None, counts), 0 if 0 in counts else None)
+
+    def strings(self, *keys: str, **renamed: str) -> dict[str, Any]:
+        """Take optional strings, as keyword arguments: `strings("detail", url="image_url")`."""
+        return {name: self.take(renamed.get(name, name), str) for name in (*keys, *renamed)}
+
+    def binary(self, key: str) -> bytearray:
+        """Take bytes, which may be written in base64."""
+        return bytearray(self.media(Media, self.take_any(key)).data or b"") if key in self else bytearray()
+
     def choice(self, key: str, choices: Mapping[str, T], default: str | None = None) -> T:
         """What a word stands for, in whatever letter case it is written."""
         word = self.need(key, str) if default is None else self.text(key) or default
@@ -138,7 +152,7 @@ class Fields:
 
     def data(self, key: str) -> Any:
         """Take free-form JSON, such as a call's arguments."""
-        return freeze(_encode_bytes(self.take_any(key)), self.at(key))
+        return freeze(with_base64(self.take_any(key)), self.at(key))
 
     def schema(self, key: str) -> JsonObject | None:
         """Take a JSON Schema: an object, its JSON text, or a Pydantic model as SDKs accept one."""
@@ -215,11 +229,18 @@ class Fields:
 
     def function(self, schema_key: str = "parameters", holder: Self | None = None) -> dict[str, Any]:
         """The fields of a `Tool`. Its schema is here, or else in `holder`."""
-        named = {"name": self.need("name", str), "description": self.take("description", str)}
-        return named | {
+        named = {"name": self.need("name", str), **self.strings("description")}
+        return {
+            **named,
             "parameters": (holder or self).schema(schema_key),
             "strict": self.take("strict", bool),
         }
+
+    def function_tool(self, format_name: str, wrapper: str = "") -> Tool | Opaque:
+        """A tool, in a format where any `type` but `function` is one of the provider's own."""
+        if self.take("type", str) not in ("function", None):
+            return self.opaque(format_name)
+        return Tool(**self.within(wrapper).function(), extras=self.extras(format_name))
 
     def within(self, key: str) -> Self:
         """The nested object if there is one, or else this one, for fields that may come wrapped or bare."""
@@ -234,13 +255,13 @@ class Fields:
 
     def opaque(self, format_name: str, extras: JsonObject = EMPTY) -> Opaque:
         """The whole object, as it came."""
-        return Opaque(format_name, freeze(_encode_bytes(present(**self.source)), self.place), extras=extras)
+        return Opaque(format_name, freeze(with_base64(present(**self.source)), self.place), extras=extras)
 
     def rest(self) -> dict[str, Any]:
         """The fields that were not taken, here and in the nested objects opened with `child`."""
         if not self._left and not self._children:
             return {}
-        rest = {key: freeze(_encode_bytes(value), self.at(key)) for key, value in self._left.items()}
+        rest = {key: freeze(with_base64(value), self.at(key)) for key, value in self._left.items()}
         return rest | {key: left for key, child in self._children.items() if (left := child.rest())}
 
     def extras(self, format_name: str, **spelling: Any) -> JsonObject:
@@ -250,25 +271,6 @@ class Fields:
             if value is not None and value is not False:
                 rest[f"${name}"] = value
         return {format_name: rest} if rest else EMPTY
-
-
-class CamelFields(Fields):
-    """Fields that may be written in snake_case too, as Google's APIs allow."""
-
-    __slots__ = ()
-
-    def __init__(self, source: Any, place: str = "") -> None:
-        if isinstance(source, dict):
-            source = {camel_case(key): value for key, value in source.items() if value is not None}
-        super().__init__(source, place)
-
-
-def _encode_bytes(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _encode_bytes(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_encode_bytes(item) for item in value]
-    return to_base64(value) if isinstance(value, bytes) else value
 
 
 def is_plain_message(item: Any) -> bool:
@@ -282,23 +284,40 @@ def is_plain_message(item: Any) -> bool:
     return role in ("user", "assistant") and type(text) is str and bool(text) and not text.isspace()
 
 
+def read_messages(
+    items: Iterable[Fields],
+    side_of: Callable[[JsonObject], Role | None],
+    read_message: Callable[[Fields], Message],
+    read_blocks: Callable[[Iterable[Fields]], Iterable[Block]],
+) -> list[Message]:
+    """Read a list in which some items are whole messages, and others are only blocks, such as a result.
+
+    `side_of` gives `None` for the first kind, and a role for the second. A run of one role is one message.
+    """
+    messages: list[Message] = []
+    for side, run in groupby(items, lambda item: side_of(item.source)):
+        messages += [Message(side, read_blocks(run))] if side else map(read_message, run)  # noqa: B031
+    return messages
+
+
 def write_function(tool: Tool, schema_key: str = "parameters") -> dict[str, Any]:
     """The reverse of `Fields.function`."""
     schema = {schema_key: tool.parameters}
     return present(name=tool.name, description=tool.description, **schema, strict=tool.strict)
 
 
-def lift_system(request: Request, format_name: str) -> Request:
-    """Make a leading system message the system prompt. Its own fields are kept under `$system`."""
+def lift_system(request: Request, format_name: str, *, always_spelled: bool = False) -> Request:
+    """Make a leading system message the system prompt. Its own fields are kept under `$system`.
+
+    `always_spelled` sets `$system` even with no such fields, for a writer that must know it was a message.
+    """
     first = request.messages[0] if request.messages else None
-    if request.system or first is None or first.role != "system" or not first.content:
+    if request.system or first is None or first.role != "system":
         return request
-    if not all(isinstance(block, Text) for block in first.content):
+    texts = tuple(block for block in first.content if isinstance(block, Text))
+    if not texts or len(texts) < len(first.content):
         return request
     extras = request.extras
-    # In Responses, `$system` also says to write the prompt back as a message, and not as `instructions`.
-    if own(first, format_name) or format_name == RESPONSES:
-        spelled = {"role": "system", **own(first, format_name)}
-        extras = {**extras, format_name: {**own(request, format_name), "$system": spelled}}
-    system = tuple(block for block in first.content if isinstance(block, Text))
-    return replace(request, messages=request.messages[1:], system=system, extras=extras)
+    if own(first, format_name) or always_spelled:
+        extras = merged(extras, {format_name: {"$system": {"role": "system", **own(first, format_name)}}})
+    return replace(request, messages=request.messages[1:], system=texts, extras=extras)

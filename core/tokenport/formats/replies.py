@@ -5,13 +5,14 @@ function reads both. `ReplyReader` then undoes the hand-over's renaming, and lab
 """
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from tokenport import messages as neutral
 from tokenport.catalog import Rules
 from tokenport.catalog.rulebook import load
 from tokenport.errors import InputError, UnavailableError
@@ -19,10 +20,11 @@ from tokenport.formats.failures import raise_if_failure
 from tokenport.formats.fields import Fields, plain
 from tokenport.handover import bound_to, renamed_parameters
 from tokenport.json_values import as_list, compact_json, present, without
-from tokenport.messages import JsonObject
-from tokenport.messages.blocks import parse_frozen
+from tokenport.messages import ModelInfo, Target
+from tokenport.messages.blocks import Block, JsonObject, Reasoning, ToolCall, parse_frozen
+from tokenport.messages.request import Delta, Message, Reply, Request, StopReason, Tool, ToolCallDelta, Usage
 
-_COMMON_STOP_REASONS: dict[str, neutral.StopReason] = {
+_COMMON_STOP_REASONS: dict[str, StopReason] = {
     **{word: word for word in ("end_turn", "tool_use", "max_tokens", "stop_sequence", "refusal")},
     "model_context_window_exceeded": "context_overflow",
 }
@@ -33,7 +35,7 @@ class StreamReader(ABC):
     """Builds one reply from the events of one stream."""
 
     @abstractmethod
-    def feed(self, event: JsonObject) -> Iterable[neutral.Delta]:
+    def feed(self, event: JsonObject) -> Iterable[Delta]:
         """Take the next event.
 
         Args:
@@ -47,7 +49,7 @@ class StreamReader(ABC):
         """
 
     @abstractmethod
-    def finish(self) -> neutral.Reply:
+    def finish(self) -> Reply:
         """Return the whole reply, after the last event.
 
         Raises:
@@ -58,7 +60,7 @@ class StreamReader(ABC):
 class Answer(NamedTuple):
     """What a format reads from a reply's body, before `ReplyReader` makes a `Reply` of it."""
 
-    blocks: list[neutral.Block]
+    blocks: list[Block]
     stop_reason: str
     """The provider's word, or one of `_COMMON_STOP_REASONS` where the body shows more than that word."""
     stop_details: JsonObject
@@ -66,41 +68,94 @@ class Answer(NamedTuple):
     model: object = None
 
 
+def merge(whole: dict[str, Any], piece: JsonObject, *growing: str) -> None:
+    """Merge a piece of a stream into what came before it, at every depth.
+
+    The texts, lists and bytes under the keys `growing` are appended. Any other value replaces the earlier
+    one, unless it is empty.
+
+    Example:
+        >>> from tokenport.formats.replies import merge
+        >>> part = {"id": "a", "text": "Hel"}
+        >>> merge(part, {"id": "", "text": "lo", "signature": "c2ln"}, "text")
+        >>> part
+        {'id': 'a', 'text': 'Hello', 'signature': 'c2ln'}
+    """
+    for key, new in piece.items():
+        if isinstance(old := whole.get(key), dict) and isinstance(new, dict):
+            merge(old, new, *growing)
+        elif key in growing and old and type(old) is type(new):
+            whole[key] = None  # CPython then grows the text in place, and does not copy it for each piece
+            old += new
+            whole[key] = old
+        elif new or not old:
+            whole[key] = new
+
+
 class Collector(ABC):
-    """Puts the events of a stream together as the body that a plain call would have returned."""
+    """Puts the events of a stream together as the body that a plain call would have returned.
+
+    A `key` is whatever the format's events know a part or a call by, such as its index.
+    """
 
     def __init__(self) -> None:
-        self._calls: dict[object, neutral.ToolCallDelta] = {}
+        self.reply: dict[str, Any] = {}
+        """The fields of the reply as a whole, so far."""
+        self.parts: dict[object, dict[str, Any]] = {}
+        """The blocks, items or calls so far, by key."""
+        self.usage: JsonObject = {}
+        self.calls: dict[object, ToolCallDelta] = {}
+        """The first delta of each call that is the caller's to run."""
+        self._arguments: dict[object, list[str]] = defaultdict(list)
 
     @abstractmethod
-    def take(self, event: Fields) -> Iterator[neutral.Delta]:
-        """Add one event to the reply, and yield what is new in it."""
+    def take(self, event: Fields) -> Iterator[Delta]:
+        """Add one event to the reply, and yield what is new in it. A delta with no text is not shown."""
 
     @abstractmethod
     def body(self) -> JsonObject | None:
         """The whole reply, or `None` if its last event has not come."""
 
-    def start_call(self, key: object, call_id: str, name: str, arguments: str = "") -> neutral.ToolCallDelta:
-        """The first delta of a call. `key` is whatever the format's later events know the call by."""
-        index = self._calls[key].index if key in self._calls else len(self._calls)
-        self._calls[key] = neutral.ToolCallDelta(index, call_id, name, arguments)
-        return self._calls[key]
+    def start_call(self, key: object, call_id: str, name: str, arguments: str = "") -> ToolCallDelta:
+        index = self.calls[key].index if key in self.calls else len(self.calls)
+        self.calls[key] = ToolCallDelta(index, call_id, name, arguments)
+        return self.calls[key]
 
-    def forget_call(self, key: object) -> None:
-        self._calls.pop(key, None)
+    def drop(self, key: object) -> None:
+        """Forget a part that the provider has taken back."""
+        for kept in (self.parts, self.calls, self._arguments):
+            kept.pop(key, None)
 
-    def continue_call(self, key: object, arguments: str) -> Iterator[neutral.ToolCallDelta]:
-        if arguments and key in self._calls:  # a server-side tool's call is not the caller's to run
-            yield replace(self._calls[key], arguments=arguments)
+    def continue_call(self, key: object, arguments: str) -> Iterator[ToolCallDelta]:
+        """Keep a piece of a call's arguments, and show it unless the provider runs that tool itself."""
+        self._arguments[key].append(arguments)
+        if arguments and key in self.calls:
+            yield replace(self.calls[key], arguments=arguments)
+
+    def arguments(self, key: object) -> Any:
+        """What `continue_call` was given, if anything. It stays text if the stream cut its JSON short."""
+        text = "".join(self._arguments[key])
+        return (text or None) if (parsed := parse_frozen(text)) is None else parsed
+
+    def add_usage(self, later: JsonObject, *input_keys: str) -> None:
+        """An event's figures are totals so far, and replace the earlier ones.
+
+        Some gateways end with zeros for the input's figures (`input_keys`), or for all. Those replace none.
+        """
+        if self.usage and not any(value for value in later.values() if isinstance(value, int)):
+            self.usage = {**later, **self.usage}
+        else:
+            stale = () if any(map(later.get, input_keys)) else self.usage.keys() & input_keys
+            self.usage = {**self.usage, **without(present(**later), *stale)}
 
 
 class WireModule(Protocol):
     """What the module of a built-in format defines, as `openai/chat.py` does. All take plain JSON."""
 
-    def read_request(self, source: JsonObject) -> neutral.Request: ...
-    def write_request(self, request: neutral.Request, target: neutral.Target) -> dict[str, Any]: ...
+    def read_request(self, source: JsonObject) -> Request: ...
+    def write_request(self, request: Request, target: Target) -> dict[str, Any]: ...
     def read_answer(self, source: JsonObject) -> Answer: ...
-    def read_usage(self, source: JsonObject) -> neutral.Usage | None: ...
+    def read_usage(self, source: JsonObject) -> Usage | None: ...
     def StreamCollector(self) -> Collector: ...
 
 
@@ -110,49 +165,38 @@ class ReplyReader(StreamReader):
     `rules` say how the hand-over spelled the tools' names, and whether it renamed parameters too.
     """
 
-    def __init__(
-        self,
-        wire: WireModule,
-        stops: JsonObject,
-        rules: Rules,
-        info: neutral.ModelInfo,
-        request: neutral.Request,
-    ) -> None:
-        self._wire = wire
-        self._stop_reasons: dict[str, neutral.StopReason] = {**_COMMON_STOP_REASONS, **stops}
+    def __init__(self, wire: WireModule, stops: JsonObject, rules: Rules, model: ModelInfo, request: Request):
+        self._wire, self._model, self._request = wire, model, request
+        self._stop_reasons: dict[str, StopReason] = {**_COMMON_STOP_REASONS, **stops}
         self._collector = wire.StreamCollector()
-        self._model = info
-        self._request = request
-        tools = [tool for tool in request.tools if isinstance(tool, neutral.Tool)]
+        tools = [tool for tool in request.tools if isinstance(tool, Tool)]
         self._names = {rules.tool_names.spell(tool.name): tool.name for tool in tools}
         renamed = tools if "plain_keys" in rules.schema_repairs else ()
         self._parameters = {tool.name: renamed_parameters(tool.parameters) for tool in renamed}
         self._held: dict[int, list[str]] = defaultdict(list)
 
-    def read(self, body: JsonObject) -> neutral.Reply:
+    def read(self, body: JsonObject) -> Reply:
         with _as_provider_fault():
             raw = _unless_failure(body)
             blocks, word, stop_details, response_id, model = self._wire.read_answer(raw)
-        stop_reason = self._stop_reasons.get(word, "other")
-        usage = None
+        stop_reason, usage = self._stop_reasons.get(word, "other"), None
         with suppress(InputError):  # figures that make no sense, such as -1, must not cost the answer
-            usage = billed_usage(self._wire, raw)
+            usage = with_billed_apart(self._wire.read_usage(raw), raw)
         tokens = usage.reasoning_tokens if usage else None
         for index, block in enumerate(blocks):
-            if isinstance(block, neutral.Reasoning):
+            if isinstance(block, Reasoning):
                 is_bound = self._model.traits.reasoning_bound_to_prefix
                 reasoning = bound_to(self._request, block) if is_bound else block
                 blocks[index] = replace(reasoning, model=self._model.id, tokens=tokens)
                 tokens = tokens and 0  # the figure is for the whole reply, so the first block carries it
-            elif isinstance(block, neutral.ToolCall):
-                call = replace(block, name=self._names.get(block.name, block.name))
-                if (arguments := self._restored(call.name, call.arguments)) != call.arguments:
-                    call = replace(call, arguments=arguments, raw_arguments=None)
-                blocks[index] = call
-                if stop_reason == "end_turn":
-                    stop_reason = "tool_use"
-        return neutral.Reply(
-            message=neutral.Message("assistant", blocks, usage=usage),
+            elif isinstance(block, ToolCall):
+                name = self._names.get(block.name, block.name)
+                arguments = self._restored(name, block.arguments)
+                text = block.raw_arguments if arguments == block.arguments else None
+                blocks[index] = replace(block, name=name, arguments=arguments, raw_arguments=text)
+                stop_reason = "tool_use" if stop_reason == "end_turn" else stop_reason
+        return Reply(
+            message=Message("assistant", blocks, usage=usage),
             usage=usage,
             stop_reason=stop_reason,
             id=str(response_id) if response_id else None,
@@ -161,21 +205,21 @@ class ReplyReader(StreamReader):
             raw=raw,
         )
 
-    def feed(self, event: JsonObject) -> Iterable[neutral.Delta]:
+    def feed(self, event: JsonObject) -> Iterable[Delta]:
         with _as_provider_fault():
             deltas = list(self._collector.take(Fields(_unless_failure(event), "event")))
         return [shown for delta in deltas if (shown := self._shown(delta))]
 
-    def finish(self) -> neutral.Reply:
+    def finish(self) -> Reply:
         with _as_provider_fault():
             body = self._collector.body()
         if body is None:
             raise UnavailableError("the stream ended before the reply was complete")
         return self.read(body)
 
-    def _shown(self, delta: neutral.Delta) -> neutral.Delta | None:
+    def _shown(self, delta: Delta) -> Delta | None:
         """A delta as the caller is to see it, or `None` if there is nothing to show yet."""
-        if not isinstance(delta, neutral.ToolCallDelta):
+        if not isinstance(delta, ToolCallDelta):
             return delta if delta.text else None
         delta = replace(delta, name=self._names.get(delta.name, delta.name))
         if not (delta.arguments and self._parameters.get(delta.name)):
@@ -209,22 +253,6 @@ def _as_provider_fault() -> Iterator[None]:
         raise UnavailableError(f"the provider's reply cannot be read: {error}") from error
 
 
-def updated_usage(earlier: JsonObject, later: JsonObject, *input_keys: str) -> JsonObject:
-    """A stream's usage after one more event, whose figures are totals so far and replace the earlier ones.
-
-    Some gateways end with zeros for the input's figures (`input_keys`), or for all. Those do not replace any.
-    """
-    if earlier and not any(value for value in later.values() if isinstance(value, int)):
-        return {**later, **earlier}
-    stale = () if any(later.get(key) for key in input_keys) else [key for key in input_keys if key in earlier]
-    return {**earlier, **without(present(**later), *stale)}
-
-
-def parsed_arguments(text: str) -> Any:
-    """A streamed call's arguments. They stay text if the stream stopped before their JSON was whole."""
-    return text if (parsed := parse_frozen(text)) is None else parsed
-
-
 # Usage. In a `Usage` the input includes cached tokens, and the output reasoning. Servers differ on both.
 
 
@@ -236,7 +264,7 @@ def usage_from(
     written: int | None = None,
     reasoning: int | None = None,
     total: int | None = None,
-) -> neutral.Usage | None:
+) -> Usage | None:
     """Assume that the prompt includes cached tokens and the output reasoning, unless the figures disagree."""
     if prompt is None and output is None:
         return None
@@ -251,31 +279,30 @@ def usage_from(
             output, reasoning = output + rest, rest
     if prompt is not None and (cache_is_apart or max(read or 0, written or 0) > prompt):
         prompt += cached
-    return neutral.Usage(
-        input_tokens=prompt,
-        output_tokens=output,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        reasoning_tokens=reasoning,
-    )
-
-
-def with_billed_apart(usage: neutral.Usage, body: JsonObject) -> neutral.Usage:
-    """Add the figures that usage.toml lists, from a reply or its usage object."""
-    table = load("usage.toml", "tokenport.formats")
-    figures = next((body[key] for key in USAGE_KEYS if isinstance(body.get(key), dict)), body)
-    beside = {key: body[key] for key in ("service_tier", "serviceTier") if key in body}
-    values, found = dict(_by_path({**beside, **figures})), dict[str, Any]()
-    for name, paths in (table["counts"] | table["words"]).items():
-        value = next(filter(None, (values.get(_folded(path)) for path in paths)), None)
-        if name in table["words"] and isinstance(value, str):
-            found[name] = table["spellings"].get(value.lower(), value.lower()) or None
-        elif name in table["counts"] and type(value) is int and value > 0:
-            found[name] = value
-    return replace(usage, **found) if found else usage
+    usage = Usage(input_tokens=prompt, output_tokens=output, reasoning_tokens=reasoning)
+    return replace(usage, cache_read_tokens=read, cache_write_tokens=written)
 
 
 USAGE_KEYS = ("usage", "usageMetadata", "usage_metadata")
+
+
+def with_billed_apart(usage: Usage | None, body: JsonObject) -> Usage | None:
+    """Add the figures that have prices of their own, from a reply or its usage object. See usage.toml."""
+    if usage is None or len(usage.parts) > 1:  # each step has its own figures already
+        return usage
+    shared = load("usage.toml", "tokenport.formats")
+    figures = next((body[key] for key in USAGE_KEYS if isinstance(body.get(key), dict)), body)
+    beside = {key: body[key] for key in ("service_tier", "serviceTier") if key in body}
+    values, found = dict(_by_path({**beside, **figures})), dict[str, Any]()
+    # A gateway copies one API's figures into another's reply, so every format's paths are tried.
+    for table in (*wire_tables().values(), shared):
+        for name, paths in table["billed_apart"].items():
+            value = next(filter(None, (values.get(_folded(path)) for path in paths)), None)
+            if name in shared["words"] and isinstance(value, str):
+                found.setdefault(name, shared["spellings"].get(value.lower(), value.lower()) or None)
+            elif name not in shared["words"] and type(value) is int and value > 0:
+                found.setdefault(name, value)
+    return replace(usage, **found)
 
 
 def _by_path(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -294,34 +321,8 @@ def _folded(path: str) -> str:
     return path.replace("_", "").lower()
 
 
-def billed_usage(wire: WireModule, body: JsonObject) -> neutral.Usage | None:
-    """The usage that a format reads from a body, with the figures that are billed apart."""
-    usage = wire.read_usage(body)
-    if usage is None or len(usage.parts) > 1:  # each step has its own figures already
-        return usage
-    # Claude's formats report cached tokens apart, so they were added to the input. But Strands and gateways
-    # copy OpenAI's figures into those formats, and then the stated total shows that it had them already.
-    figures = body["usage"] if isinstance(body.get("usage"), dict) else body
-    stated = figures.get("totalTokens") or figures.get("total_tokens")
-    cached = (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-    reported = (usage.input_tokens or 0) - cached
-    was_added_twice = 0 < cached <= reported and stated == reported + (usage.output_tokens or 0)
-    return with_billed_apart(replace(usage, input_tokens=reported) if was_added_twice else usage, body)
-
-
-def usage_with_cache_apart(
-    uncached: int | None, output: int | None, read: int | None, written: int | None, **others: Any
-) -> neutral.Usage | None:
-    """Usage from a format whose input figure leaves out what was read from the cache or written to it."""
-    if uncached is None and output is None:
-        return None
-    whole = None if uncached is None else uncached + (read or 0) + (written or 0)
-    return neutral.Usage(
-        input_tokens=whole, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written, **others
-    )
-
-
-def first_count(*places: tuple[Fields, str]) -> int | None:
-    """The first of these figures that is above zero, or else zero if any was reported."""
-    found = [count for fields, key in places if (count := fields.count(key)) is not None]
-    return next(filter(None, found), 0 if found else None)
+@cache
+def wire_tables() -> dict[str, Any]:
+    """What the `wire.toml` in each format's folder says, by the format's name."""
+    folders = sorted(file.parent.name for file in Path(__file__).parent.glob("*/wire.toml"))
+    return dict(ChainMap(*(load(f"{folder}/wire.toml", "tokenport.formats") for folder in folders)))

@@ -71,6 +71,14 @@ class MessageShape:
         parts = [self.new_text(part) if isinstance(part, str) else part for part in old]
         return put(prompt, self.parts[0], [*parts, *(self.new_text(text, old[-1]) for text in texts)])
 
+    def with_tool(self, tools: list[Any], written: JsonObject) -> list[Any]:
+        """The caller's tools and one more, which is `written` as an item of the format's list of tools."""
+        return [*tools, written]
+
+    def only_part(self, message: JsonObject) -> Any:
+        """The one part of a message that the format wrote, as its SDK takes it."""
+        return message[self.parts[0]][0]
+
 
 class Framework(MessageShape, ABC):
     """An agent framework that has messages of its own. `reading/frameworks.py` lists them."""

@@ -12,8 +12,8 @@ from tokenport.formats.fields import Fields
 from tokenport.json_values import as_list, value_at
 from tokenport.messages import JsonObject, Media, Request, serialize
 from tokenport.messages.blocks import parse_frozen
-from tokenport.messages.request import BEDROCK, GEMINI, RESPONSES
-from tokenport.reading import detection, frameworks
+from tokenport.reading import frameworks
+from tokenport.reading.detection import MESSAGES_KEYS, formats_by
 
 CONVERSATION = "tokenport-conversation"
 CONVERSATION_VERSION = 1
@@ -21,13 +21,7 @@ CONVERSATION_VERSION = 1
 _Readable: TypeAlias = Literal["request", "conversation", "message", "saved"]
 Kind: TypeAlias = _Readable | Literal["batch", "tools", "embedding", "reply", "lookalike", "other"]
 
-_BODY_KEYS = (*detection.MESSAGES_KEYS, "instructions")
-# `input` and `instructions` are common words in data sets. Beside other keys than these, they prove nothing.
-_INPUT_BODY_KEYS = frozenset(
-    {"input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "text", "reasoning", "include"}
-    | {"max_output_tokens", "temperature", "top_p", "stream", "store", "metadata"}
-    | {"generation_config", "system_instruction", "agent", *(each.chain_key for each in FORMATS.values())}
-)
+_BODY_KEYS = (*MESSAGES_KEYS, "instructions")
 # Beside `content`, these make an object a message. Editors' documents and data sets have other types.
 _MESSAGE_TYPES = ("message", "reasoning", "system", "user", "human", "assistant", "ai", "tool", "tool_result")
 _EMBEDDING_FIELDS = ("dimensions", "encoding_format", "input_type", "taskType", "task_type")
@@ -94,8 +88,8 @@ def classify(value: Any) -> Found:
 def _as_request(value: dict[str, Any]) -> Found | None:
     keys = _batch_keys(value)
     body = value[keys[1]] if keys else value
-    if format := _embedding_format(body, value.get("url"), is_in_batch=keys is not None):
-        return Found("embedding", body, keys, format)
+    if key := _embedded_key(body, value.get("url"), is_in_batch=keys is not None):
+        return Found("embedding", body, keys, min(formats_by("embedding_keys")[key]))
     if _is_saved(value):
         return Found("saved", value, keys)
     if _is_message(value):
@@ -113,7 +107,9 @@ def _is_body(value: JsonObject) -> bool:
     for key in ("messages", "contents"):
         if isinstance(value.get(key), str | list) or _is_message(value.get(key)):
             return True
-    is_sure = "model" in value or value.keys() <= _INPUT_BODY_KEYS or _is_conversation(value.get("input"))
+    # `input` and `instructions` are common words in data sets. Beside unknown keys, they prove nothing.
+    is_bare = value.keys() <= formats_by("bare_body_keys").keys()
+    is_sure = "model" in value or is_bare or _is_conversation(value.get("input"))
     return is_sure and any(isinstance(value.get(key), str | list) for key in _BODY_KEYS)
 
 
@@ -133,7 +129,7 @@ def _is_message(value: Any) -> bool:
             return True
         case {"type": kind} if "call_id" in value or ("content" in value and kind in _MESSAGE_TYPES):
             return True
-        case {"type": "user_input" | "model_output", "content": list()}:
+        case {"type": str(kind), "content": list()} if kind in formats_by("turn_types"):
             return True
     return frameworks.is_message(value)
 
@@ -167,18 +163,19 @@ def _holds_message(value: Any, depth: int) -> bool:
     return depth > 0 and any(_holds_message(each, depth - 1) for each in nested)
 
 
-def _embedding_format(body: JsonObject, url: Any, *, is_in_batch: bool) -> str | None:
+def _embedded_key(body: JsonObject, url: Any, *, is_in_batch: bool) -> str | None:
+    """If this asks for embeddings: the key of its text, which tells whose API it is for."""
     is_named = any(isinstance(text, str) and "embed" in text for text in (body.get("model"), url))
     says_so = is_named or any(key in body for key in _EMBEDDING_FIELDS)
     match body:
         case {"input": str() | list()} | {"texts": list()} if says_so:  # the second is Cohere's
-            return RESPONSES
+            return "input"
         case {"input": [str() | int() | list(), *_]} if is_in_batch or "model" in body:
-            return RESPONSES
+            return "input"
         case {"content": {"parts": list()}} if says_so or is_in_batch:
-            return GEMINI
+            return "content"
         case {"inputText": str()} if "textGenerationConfig" not in body:  # Titan
-            return BEDROCK
+            return "inputText"
     return None
 
 
@@ -225,19 +222,17 @@ def _batch_keys(line: JsonObject) -> tuple[str, str] | None:
     for id_key, body_key in _BATCH_KEYS:
         if id_key in line and isinstance(line.get(body_key), dict):
             return id_key, body_key
-    match line:  # these two may leave the id out
-        case {"modelInput": dict()}:
-            return FORMATS[BEDROCK].batch_keys
-        case {"request": {"contents": _} | {"content": _}}:
-            return FORMATS[GEMINI].batch_keys
+    for path, formats in formats_by("bare_batch_paths").items():
+        if isinstance(line.get(path.partition(".")[0]), dict) and value_at(line, path) is not None:
+            return FORMATS[min(formats)].batch_keys
     return None
 
 
 def _out_of_envelope(value: JsonObject) -> JsonObject:
     """The body inside a line of a batch file or of a log, or inside the body of a count endpoint."""
-    if any(value.get(key) and not isinstance(value[key], dict) for key in detection.MESSAGES_KEYS):
+    if any(value.get(key) and not isinstance(value[key], dict) for key in MESSAGES_KEYS):
         return value
-    inside = (value_at(value, path) for path in detection.formats_by("envelopes"))
+    inside = (value_at(value, path) for path in formats_by("envelopes"))
     return next((each for each in inside if isinstance(each, dict) and each.keys() & _BODY_KEYS), value)
 
 

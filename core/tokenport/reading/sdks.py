@@ -1,34 +1,20 @@
 """For a caller who uses a provider's own SDK: adds to their tools, answers a call, reads an exception."""
 
-from base64 import b64decode
 from dataclasses import replace
 from typing import Any, cast
 
 from tokenport.errors import InputTypeError, ProviderError
-from tokenport.formats import FORMATS, OPENAI_CHAT, BuiltinFormat, render
+from tokenport.formats import FORMATS, BuiltinFormat, render
 from tokenport.formats.failures import provider_error
 from tokenport.formats.fields import plain
 from tokenport.formats.shapes import put
-from tokenport.json_values import as_list, nested, value_at
+from tokenport.json_values import dict_or_empty, present, value_at
 from tokenport.messages import Media, Message, Request, Target, Text, Tool, ToolCall, ToolResult
 from tokenport.messages.blocks import Part
 from tokenport.reading.history import History
 from tokenport.reading.inputs import TOOL_LISTS, as_items, format_of_tool, is_mcp_tool, tool_object
 from tokenport.reading.lists import read_items
 
-# A key that marks a tool call, the format that it is in, and its place in a reply. The last two are what
-# boto3 and Google's SDK hand out from inside a block.
-_CALLS = (
-    ("toolUse", "bedrock-converse", "content"),
-    ("functionCall", "gemini", "parts"),
-    ("function_call", "gemini", "parts"),
-    ("function", "openai-chat", "tool_calls"),
-    ("call_id", "openai-responses", ""),
-    ("toolUseId", "bedrock-converse", "content.toolUse"),
-    ("input", "anthropic-messages", "content"),
-    ("arguments", "gemini-interactions", ""),
-    ("name", "gemini", "parts.functionCall"),
-)
 _NO_FILE = Text("[a file, which this model cannot be shown in a tool's result]")
 
 
@@ -50,59 +36,44 @@ def with_tool(tools: Any, tool: Tool, history: History, target: Target) -> Any:
         schema = {"inputSchema" if is_mcp_tool(spec) else "parameters": plain(tool.parameters, "tool")}
         return [*own, {"name": tool.name, "description": tool.description, **schema}]
     format = cast(BuiltinFormat, forms[-1])
-    if own:  # messages that suit any format are read as Chat's, which says nothing of the tools
-        format = format_of_tool(spec, 0, None if format is OPENAI_CHAT else format.name)
+    if own:  # messages that suit any format are read as the first, which says nothing of the tools
+        format = format_of_tool(spec, 0, None if format.name == next(iter(FORMATS)) else format.name)
     body = render(format, Request("Hi", tools=[tool]), replace(target, format=format.name)).body
-    (written,) = value_at(body, format.keywords.tools_path)
-    for index, each in enumerate(own):  # Gemini's functions stay in one list
-        for key in ("function_declarations", "functionDeclarations"):
-            if listed := value_at(each, key):
-                added = type(listed[0])(**written["functionDeclarations"][0])
-                return [*own[:index], put(each, key, [*listed, added]), *own[index + 1 :]]
-    return [*own, written]
+    return format.shape.with_tool(list(own), value_at(body, format.keywords.tools_path)[0])
 
 
 def read_call(call: Any) -> tuple[ToolCall, BuiltinFormat]:
-    """Read a tool call that is an SDK's object or a dict, and tell its format."""
+    """Read a tool call that is an SDK's object or a dict, in the format that it shares most keys with."""
     data = plain(call, "call")
-    found = ((name, path) for key, name, path in _CALLS if value_at(data, key) is not None)
-    name, path = next(found, ("", ""))
-    if name and value_at(data, "type") != "tool_call":  # LangChain's, which would pass for Gemini's
-        holder, _, wrapper = path.partition(".")
-        part = nested(wrapper, data) if wrapper else data
-        role = "model" if holder == "parts" else "assistant"
-        item = {"role": role, holder: [part]} if holder else data
-        for message in read_items(FORMATS[name], [item]).messages:
+    keys = present(**dict_or_empty(data)).keys()
+    forms = [(each, form) for each in FORMATS.values() for form in each.calls if form["keys"][0] in keys]
+    if forms and data.get("type") != "tool_call":  # LangChain's, which would pass for Gemini's
+        format, form = max(forms, key=lambda found: len(keys & found[1]["keys"]))
+        holder, _, wrapper = form["at"].partition(".")
+        item = {"role": "assistant", holder: [{wrapper: data} if wrapper else data]} if holder else data
+        for message in read_items(format, [item]).messages:
             if message.tool_calls:
-                return message.tool_calls[0], FORMATS[name]
-    raise InputTypeError(
-        f"call: expected a ToolCall, or one tool call of an SDK's reply, got {type(call).__name__}"
-    )
+                return message.tool_calls[0], format
+    expected = "a ToolCall, or one tool call of an SDK's reply"
+    raise InputTypeError(f"call: expected {expected}, got {type(call).__name__}")
 
 
 def write_result(result: ToolResult, call: ToolCall, format: BuiltinFormat, target: Target) -> dict[str, Any]:
     """A result as the counterpart of its call: a block or a part, or for OpenAI a whole message or item."""
     target = replace(target, format=format.name)
     handover = format.handover(target, format.name, format.rules)
-
-    def is_refused(part: Part) -> bool:
-        return isinstance(part, Media) and not (
-            format.rules.media_in_results and handover.takes_in_result(part)
-        )
-
-    result = replace(result, content=tuple(_NO_FILE if is_refused(part) else part for part in result.content))
+    takes_files = format.rules.media_in_results
+    content = (
+        _NO_FILE if isinstance(part, Media) and not (takes_files and handover.takes_in_result(part)) else part
+        for part in result.content
+    )
+    result = replace(result, content=tuple(content))
     # The hand-over repairs a result only after its call. It may respell the id, which must stay.
     exchange = Request("Hi").append(Message("assistant", call), Message("user", result))
     repaired = next(each for m in format.prepare(exchange, target)[0].messages for each in m.tool_results)
     alone = Request([Message("user", replace(repaired, call_id=result.call_id))])
     written: dict[str, Any] = format.write_request(alone, target)[format.keywords.messages_key][-1]
-    if not format.rules.results_stand_alone:
-        written = written[format.shape.parts[0]][0]
-    for part in as_list(value_at(written, "toolResult.content")):  # boto3 takes a file's bytes, not base64
-        for file in part.values():
-            if data := value_at(file, "source.bytes"):
-                file["source"]["bytes"] = b64decode(data)
-    return written
+    return written if format.rules.results_stand_alone else format.shape.only_part(written)
 
 
 def read_error(error: Exception) -> ProviderError:

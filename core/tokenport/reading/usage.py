@@ -1,25 +1,21 @@
 """Reads the usage that a provider or a framework reported, and saves it in a framework's message."""
 
+from contextlib import suppress
 from dataclasses import is_dataclass, replace
 from typing import Any
 
 from tokenport.catalog.rulebook import load
 from tokenport.errors import InputError
-from tokenport.formats import FORMATS, format_named
-from tokenport.formats.base import Format
+from tokenport.formats import FORMATS, Format, format_named
 from tokenport.formats.fields import Fields, plain
-from tokenport.formats.replies import USAGE_KEYS, first_count, usage_from, with_billed_apart
-from tokenport.json_values import value_at
+from tokenport.formats.replies import USAGE_KEYS, usage_from, with_billed_apart
+from tokenport.json_values import dict_or_empty
 from tokenport.messages import JsonObject, Message, Reasoning, Usage, UsageBasis, serialize
 from tokenport.reading.detection import either, formats_by
 
 USAGE_KEY = "tokenport"
 """The key, in the metadata of a framework's reply, under which an integration keeps `usage_record`."""
 _USAGE_VERSION = 1
-EVENT_WRAPPERS = ("response", "message", "metadata", "interaction")
-"""The keys under which a stream's event holds the reply, or its usage."""
-
-
 _FRAMEWORK_KEYS = frozenset(
     {"input_token_details", "output_token_details", "cache_read_tokens", "cache_write_tokens", "requests"}
 )
@@ -50,11 +46,11 @@ def read_usage(raw: Any, format: str | Format | None = None) -> Usage | None:
         return None
     if named is not None and FORMATS.get(named.name) is not named:
         return named.read_usage(raw)
-    if is_dataclass(raw):
-        raw = vars(raw)
-    body = _without_event_wrapper(Fields(plain(raw, "usage"), "usage").source)
-    if "x_groq" in body and not body.get("usage"):
-        body = {**body, "usage": value_at(body, "x_groq.usage")}
+    body = Fields(plain(vars(raw) if is_dataclass(raw) else raw, "usage"), "usage").source
+    for path in formats_by("usage_paths"):  # a stream's event may wrap the reply in one more object
+        wrapper, _, key = path.rpartition(".")
+        if not body.get("usage") and key in dict_or_empty(body.get(wrapper)):
+            body = body | body[wrapper]
     holder = next((key for key in USAGE_KEYS if key in body), None)
     figures = Fields(body if holder is None else body[holder] or {}, "usage").source
     if not _FRAMEWORK_KEYS.isdisjoint(figures):
@@ -73,33 +69,13 @@ def read_usage(raw: Any, format: str | Format | None = None) -> Usage | None:
 
 def _read_framework_usage(figures: Fields) -> Usage | None:
     """The usage of LangChain, Pydantic AI or the OpenAI Agents SDK. In all three the input is the whole."""
-
-    def count(figure: str) -> int | None:
-        paths = load("usage.toml", "tokenport.formats")["frameworks"].get(figure, [figure])
-        found = Fields({path: value_at(figures.source, path) for path in paths}, "usage")
-        return first_count(*((found, path) for path in paths))
-
+    paths = load("usage.toml", "tokenport.formats")["frameworks"]
+    counts = {name: figures.figure(*paths[name]) for name in paths}
     # LangChain puts zero for Claude's cache writes where it has them by lifetime.
-    by_lifetime = sum(count(f"input_token_details.ephemeral_{ttl}_input_tokens") or 0 for ttl in ("5m", "1h"))
-    usage = usage_from(
-        count("input_tokens"),
-        count("output_tokens"),
-        read=count("read"),
-        written=by_lifetime or count("written"),
-        reasoning=count("reasoning"),
-        total=count("total_tokens"),
-    )
-    usage = usage and with_billed_apart(usage, figures.source)
-    return replace(usage, summed=True) if usage and (count("requests") or 0) > 1 else usage
-
-
-def _without_event_wrapper(body: JsonObject) -> JsonObject:
-    """The reply inside the stream event that carries usage."""
-    for key in EVENT_WRAPPERS:
-        inner = body.get(key)
-        if "usage" not in body and isinstance(inner, dict) and "usage" in inner:
-            return inner
-    return body
+    lifetimes = (f"input_token_details.ephemeral_{ttl}_input_tokens" for ttl in ("5m", "1h"))
+    counts["written"] = sum(figures.figure(path) or 0 for path in lifetimes) or counts["written"]
+    usage = with_billed_apart(usage_from(**counts), figures.source)
+    return replace(usage, summed=True) if usage and (figures.count("requests") or 0) > 1 else usage
 
 
 def _formats_of(figures: JsonObject) -> list[str]:
@@ -122,16 +98,16 @@ def with_usage(reply: Message, record: Any) -> Message:
     """Give a reply its recorded usage. A record that cannot be read only means that it is counted afresh."""
     match record:
         case {"version": 1, "usage": usage, "basis": basis, "reasoning_tokens": [*sizes]}:
-            try:
+            with suppress(InputError):
                 usage, basis = serialize.decode([usage, basis], USAGE_KEY)
-            except InputError:
-                return reply
-        case _:
-            return reply
-    if not (reply.role == "assistant" and isinstance(usage, Usage) and isinstance(basis, UsageBasis)):
-        return reply
-    tokens = (size if isinstance(size, int) else None for size in sizes)
-    content = [
-        replace(b, tokens=next(tokens, None)) if isinstance(b, Reasoning) else b for b in reply.content
-    ]
-    return replace(reply, content=tuple(content), usage=usage, basis=basis)
+            if reply.role == "assistant" and isinstance(usage, Usage) and isinstance(basis, UsageBasis):
+                tokens = (size if isinstance(size, int) else None for size in sizes)
+                content = (
+                    replace(block, tokens=next(tokens, None)) if isinstance(block, Reasoning) else block
+                    for block in reply.content
+                )
+                return replace(reply, content=tuple(content), usage=usage, basis=basis)
+    return reply
+
+
+EVENT_WRAPPERS = ("response", "message", "metadata", "interaction")  # MOVED

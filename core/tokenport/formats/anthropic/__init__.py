@@ -9,6 +9,6 @@ ANTHROPIC_MESSAGES = BuiltinFormat(
     # A whole reply, put into the history as it came.
     owns_message=lambda m: bool(m.get("role") and m.get("type")) and ("stop_reason" in m or "usage" in m),
     owns_tool=lambda tool: isinstance(tool.get("type"), str) and tool["type"] != "function",
-    **described(__name__, "anthropic-messages"),
+    **described("anthropic-messages"),
 )
 """The `anthropic-messages` format: Claude at Anthropic, and on Bedrock, Vertex and Foundry."""

@@ -1,6 +1,5 @@
 """Reads and writes requests in Anthropic's Messages format, and reads its replies, streams and usage."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,17 +8,9 @@ from tokenport import messages as neutral
 from tokenport.catalog import Rules, rules_of
 from tokenport.errors import InputError
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
-from tokenport.formats.replies import (
-    Answer,
-    Collector,
-    parsed_arguments,
-    updated_usage,
-    usage_with_cache_apart,
-    with_billed_apart,
-)
-from tokenport.json_values import merged, present, to_base64, without
-from tokenport.messages import JsonObject
-from tokenport.messages.blocks import text_of
+from tokenport.formats.replies import Answer, Collector, merge, with_billed_apart
+from tokenport.json_values import as_list, merged, present, to_base64, without
+from tokenport.messages.blocks import JsonObject, media_class, text_of
 from tokenport.messages.request import ANTHROPIC, ToolMode, own, spelling, with_extras
 
 _TEXT = {"type": "text"}
@@ -72,23 +63,13 @@ def _read_block(block: Fields, names: CallNames) -> neutral.Block:
         call = block.call("id", "input", names)
         return neutral.ToolCall(**call, cache=cache, extras=block.extras(ANTHROPIC))
     if kind == "tool_result":
-        call_id = block.text("tool_use_id")
-        return neutral.ToolResult(
-            call_id,
-            _read_result_content(block),
-            is_error=bool(block.take("is_error", bool)) or block.peek("status") == "failed",
-            name=names.get(call_id),
-            cache=cache,
-            extras=block.extras(ANTHROPIC),
-        )
-    redacted = kind == "redacted_thinking"
-    return neutral.Reasoning(
-        block.text("thinking"),
-        signature=block.take("data" if redacted else "signature", str) or None,
-        redacted=redacted,
-        format=ANTHROPIC,
-        extras=block.extras(ANTHROPIC),
-    )
+        call_id, content = block.text("tool_use_id"), _read_result_content(block)
+        failed = bool(block.take("is_error", bool)) or block.peek("status") == "failed"
+        name, extras = names.get(call_id), block.extras(ANTHROPIC)
+        return neutral.ToolResult(call_id, content, is_error=failed, name=name, cache=cache, extras=extras)
+    text, redacted = block.text("thinking"), kind == "redacted_thinking"
+    signature, extras = block.text("data" if redacted else "signature") or None, block.extras(ANTHROPIC)
+    return neutral.Reasoning(text, signature=signature, redacted=redacted, format=ANTHROPIC, extras=extras)
 
 
 def _read_result_content(result: Fields) -> list[neutral.ResultBlock]:
@@ -101,24 +82,18 @@ def _read_result_content(result: Fields) -> list[neutral.ResultBlock]:
 
 
 def _read_content(block: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
-    kind = block.need("type", str)
-    cache = block.cache_point("cache_control")
+    kind, cache = block.need("type", str), block.cache_point("cache_control")
     if kind == "text":
         block.discard("parsed_output")
         return block.text_block(ANTHROPIC, cache=cache)
     source = block.child("source") if kind in ("image", "document") else None
     if source is None or (form := source.need("type", str)) not in ("base64", "text", "url", "file"):
         return _read_opaque(block, cache)
-    return block.media(
-        neutral.Image if kind == "image" else neutral.Document,
-        source.need("data", str).encode(errors="replace") if form == "text" else source.take_any("data"),
-        media_type=source.take("media_type", str) or ("text/plain" if form == "text" else None),
-        url=source.take("url", str),
-        file_id=source.take("file_id", str),
-        name=block.take("title", str),
-        cache=cache,
-        extras=block.extras(ANTHROPIC, uploaded=form == "file"),
-    )
+    data = source.need("data", str).encode(errors="replace") if form == "text" else source.take_any("data")
+    media_type = source.text("media_type") or ("text/plain" if form == "text" else None)
+    labels = source.strings("url", "file_id") | block.strings(name="title")
+    extras = block.extras(ANTHROPIC, uploaded=form == "file")
+    return block.media(media_class(kind), data, media_type=media_type, **labels, cache=cache, extras=extras)
 
 
 def _read_opaque(fields: Fields, cache: neutral.CachePoint | None) -> neutral.Opaque:
@@ -175,14 +150,14 @@ def read_thinking(body: Fields, key: str = "thinking") -> neutral.Thinking | Non
 
 
 def write_request(request: neutral.Request, target: neutral.Target) -> dict[str, Any]:
-    rules = rules_of(target, ANTHROPIC)
+    rules, choice = rules_of(target, ANTHROPIC), request.tool_choice
     body = present(
         model=target.model_id,
         max_tokens=request.max_output_tokens,
         system=[_write_part(block) for block in request.system] or None,
         messages=[_write_message(message) for message in request.messages],
         tools=[_write_part(tool) for tool in request.tools] or None,
-        tool_choice=_write_tool_choice(request),
+        tool_choice=choice and _write_tool_choice(choice, request.parallel_tool_calls),
         cache_control=_write_cache(request.cache),
         **write_thinking(request.thinking, rules),
     )
@@ -223,12 +198,9 @@ def _write_part(block: neutral.Block | neutral.Json | neutral.Tool) -> dict[str,
         case neutral.ToolCall():
             written = {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
         case neutral.ToolResult():
-            written = present(
-                type="tool_result",
-                tool_use_id=block.call_id,
-                content=[_write_part(part) for part in block.content] or None,
-                is_error=(block.is_error and "status" not in own(block, ANTHROPIC)) or None,
-            )
+            content = [_write_part(part) for part in block.content] or None
+            failed = (block.is_error and "status" not in own(block, ANTHROPIC)) or None
+            written = present(type="tool_result", tool_use_id=block.call_id, content=content, is_error=failed)
         case neutral.Reasoning(redacted=True):
             written = {"type": "redacted_thinking", "data": block.signature}
         case neutral.Reasoning():
@@ -252,14 +224,10 @@ def _write_cache(cache: neutral.CachePoint | None) -> dict[str, Any] | None:
     return None if cache is None else present(type="ephemeral", ttl=cache.ttl)
 
 
-def _write_tool_choice(request: neutral.Request) -> dict[str, Any] | None:
-    choice, parallel = request.tool_choice, request.parallel_tool_calls
-    if choice is None:
-        return None
+def _write_tool_choice(choice: neutral.ToolChoice, parallel: bool | None) -> dict[str, Any]:
+    kind = "tool" if choice.names else "any" if choice.mode == "required" else choice.mode
     serial = None if parallel is None else not parallel
-    if choice.names:
-        return present(type="tool", name=choice.names[0], disable_parallel_tool_use=serial)
-    return present(type="any" if choice.mode == "required" else choice.mode, disable_parallel_tool_use=serial)
+    return present(type=kind, name=next(iter(choice.names), None), disable_parallel_tool_use=serial)
 
 
 # Replies, streams and usage
@@ -273,28 +241,36 @@ def read_answer(source: JsonObject) -> Answer:
     blocks = [_read_block(block, {}) for block in body.each("content")]
     if (reason := body.text("stop_reason")) == "schema_enforcement_failed":  # its calls must not be run
         blocks = [block for block in blocks if not isinstance(block, neutral.ToolCall)]
-    details = {
-        **body.child("stop_details").source,
-        "reason": reason,
-        "stop_sequence": body.peek("stop_sequence"),
-    }
+    details = dict(body.child("stop_details").source, reason=reason, stop_sequence=body.peek("stop_sequence"))
     return Answer(blocks, reason, details, body.peek("id"), body.peek("model"))
 
 
 def read_usage(source: JsonObject) -> neutral.Usage | None:
     body = Fields(source)
     usage = body.within("usage")
-    uncached, read, written = map(usage.count, _INPUT_KEYS)
-    ran_tools = any(str(block.peek("type")).endswith("_tool_result") for block in body.each("content"))
-    # Each round of a server-side tool reads the prompt again, and the figures add all the rounds up.
-    summed = ran_tools or any(usage.child("server_tool_use").source.values())
     steps = [step.source for step in usage.each("iterations")]
     if len(steps) > 1 and (whole := _sum_of_steps(steps, usage.source)):
         return whole
-    summed = summed or len(steps) > 1
-    output = usage.count("output_tokens")
-    thought = usage.child("output_tokens_details").count("thinking_tokens")
-    return usage_with_cache_apart(uncached, output, read, written, reasoning_tokens=thought, summed=summed)
+    # Each round of a server-side tool reads the prompt again, and the figures add all the rounds up.
+    ran_tools = any(str(block.peek("type")).endswith("_tool_result") for block in body.each("content"))
+    summed = ran_tools or len(steps) > 1 or any(usage.child("server_tool_use").source.values())
+    read = usage_with_cache_apart(usage, *_INPUT_KEYS, "output_tokens")
+    thought = usage.figure("output_tokens_details.thinking_tokens")
+    return read and replace(read, reasoning_tokens=thought, summed=summed)
+
+
+def usage_with_cache_apart(usage: Fields, *keys: str) -> neutral.Usage | None:
+    """Read Claude's figures, in the order of `keys`: uncached input, cache reads, cache writes and output."""
+    prompt, read, written, output = map(usage.count, keys)
+    if prompt is None and output is None:
+        return None
+    cached, total = (read or 0) + (written or 0), usage.peek("totalTokens") or usage.peek("total_tokens")
+    # Strands and gateways copy OpenAI's figures here. Then the total shows that the input has the cache's.
+    if prompt is not None and (cached > prompt or total != prompt + (output or 0)):
+        prompt += cached
+    return neutral.Usage(
+        input_tokens=prompt, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written
+    )
 
 
 def _sum_of_steps(steps: list[dict[str, Any]], overall: JsonObject) -> neutral.Usage | None:
@@ -303,68 +279,52 @@ def _sum_of_steps(steps: list[dict[str, Any]], overall: JsonObject) -> neutral.U
     once = {key: overall.get(key) for key in ("server_tool_use", "output_tokens_details")}
     total = neutral.Usage()
     for step in (shared | each for each in (*steps[:-1], once | steps[-1])):
-        if (usage := read_usage(step)) is None:
+        if (usage := with_billed_apart(read_usage(step), step)) is None:
             return None
-        model = Fields(step).take("model", str)
-        total += replace(with_billed_apart(usage, step), model=model, summed=False)
+        total += replace(usage, model=Fields(step).take("model", str), summed=False)
     return total
 
 
 class StreamCollector(Collector):
-    def __init__(self) -> None:
-        super().__init__()
-        self._blocks: dict[int | None, dict[str, Any]] = {}
-        self._pieces: dict[int | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        self._message: dict[str, Any] = {}
-        self._usage: JsonObject = {}
-        self._has_stopped = False
+    """Each of `parts` holds a block as it was at its `start`, and what was `added` to it."""
+
+    _has_stopped = False
 
     def take(self, event: Fields) -> Iterator[neutral.Delta]:
         index = event.count("index")
         match event.take("type", str):
             case "message_start":
-                self._message |= event.child("message").source
-                self._usage = event.child("message").child("usage").source
+                self.reply |= event.child("message").source
+                self.usage = event.child("message").child("usage").source
             case "content_block_start":
                 start = event.child("content_block")
-                self._blocks[index] = dict(start.source)
+                self.parts[index] = {"start": start.source, "added": {}}
                 if start.peek("type") == "tool_use":
                     yield self.start_call(index, start.text("id"), start.text("name"))
                 elif start.peek("type") == "fallback":  # another model takes over
-                    self._message |= present(model=start.child("to").peek("model"))
-                for key in ("text", "thinking"):
-                    if text := start.text(key):
-                        yield from self._add(index, key, text)
-            case "content_block_delta" if index in self._blocks:
+                    self.reply |= present(model=start.child("to").peek("model"))
+                yield from self._add(index, start.strings("text", "thinking"), start.peek("citations"))
+            case "content_block_delta" if index in self.parts:
                 delta = event.child("delta")
-                if (citation := delta.take("citation", dict)) is not None:
-                    block = self._blocks[index]
-                    block["citations"] = [*(block.get("citations") or ()), citation]
-                for key, piece in delta.source.items():
-                    if key != "type" and isinstance(piece, str):
-                        yield from self._add(index, key, piece)
+                texts = {key: piece for key, piece in delta.source.items() if isinstance(piece, str)}
+                yield from self.continue_call(index, texts.pop("partial_json", ""))
+                yield from self._add(index, without(texts, "type"), as_list(delta.take("citation", dict)))
             case "content_block_stop" if event.peek("incomplete"):  # half a call must not be run
-                self._blocks.pop(index, None)
-                self._pieces.pop(index, None)
-                self.forget_call(index)
+                self.drop(index)
             case "message_delta":
-                self._usage = updated_usage(self._usage, event.child("usage").source, *_INPUT_KEYS)
+                self.add_usage(event.child("usage").source, *_INPUT_KEYS)
                 self._has_stopped |= bool(event.child("delta").text("stop_reason"))
-                changes = without(event.source, "type", "delta") | event.child("delta").source
-                self._message |= present(**changes)
+                self.reply |= present(**without(event.source, "type", "delta") | event.child("delta").source)
 
-    def _add(self, index: int | None, key: str, piece: str) -> Iterator[neutral.Delta]:
-        self._pieces[index][key].append(piece)
-        if key == "partial_json":
-            yield from self.continue_call(index, piece)
-        elif key in ("text", "thinking"):
-            yield neutral.TextDelta(piece) if key == "text" else neutral.ReasoningDelta(piece)
+    def _add(self, index: int | None, texts: JsonObject, citations: Any) -> Iterator[neutral.Delta]:
+        piece = present(**texts) | present(citations=citations or None)
+        merge(self.parts[index]["added"], piece, *piece)
+        yield from (
+            neutral.TextDelta(piece.get("text", "")),
+            neutral.ReasoningDelta(piece.get("thinking", "")),
+        )
 
     def body(self) -> JsonObject | None:
-        if not self._has_stopped:
-            return None
-        for index, block in self._blocks.items():
-            block |= {key: "".join(pieces) for key, pieces in self._pieces[index].items()}
-            if arguments := block.pop("partial_json", ""):
-                block["input"] = parsed_arguments(arguments)
-        return {**self._message, "content": list(self._blocks.values()), "usage": self._usage}
+        parts = self.parts.items()
+        blocks = [part["start"] | part["added"] | present(input=self.arguments(key)) for key, part in parts]
+        return {**self.reply, "content": blocks, "usage": self.usage} if self._has_stopped else None

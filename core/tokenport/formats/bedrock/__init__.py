@@ -1,12 +1,13 @@
 """Describes Bedrock's Converse API."""
 
+from base64 import b64decode
 from typing import Any
 
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.bedrock import converse, converse_repairs
 from tokenport.formats.shapes import MessageShape
-from tokenport.json_values import value_at
-from tokenport.messages import Role, ToolResult
+from tokenport.json_values import as_list, value_at
+from tokenport.messages import JsonObject, Role, ToolResult
 
 
 class _BedrockShape(MessageShape):
@@ -27,6 +28,14 @@ class _BedrockShape(MessageShape):
     def with_texts(self, prompt: Any, texts: list[str]) -> Any:
         return MessageShape.with_texts(MessageShape() if _is_plain(prompt) else self, prompt, texts)
 
+    def only_part(self, message: JsonObject) -> Any:
+        """boto3 takes a file's bytes, and not base64."""
+        for part in as_list(value_at(block := super().only_part(message), "toolResult.content")):
+            for file in part.values():
+                if data := value_at(file, "source.bytes"):
+                    file["source"]["bytes"] = b64decode(data)
+        return block
+
 
 def _is_plain(item: Any) -> bool:
     """Converse itself takes no string as content, so such a history was only read as Converse by default."""
@@ -38,6 +47,6 @@ BEDROCK_CONVERSE = BuiltinFormat(
     converse_repairs.ConverseHandover,
     _BedrockShape(),
     owns_block=lambda block: not converse.BLOCK_KEYS.isdisjoint(block),
-    **described(__name__, "bedrock-converse"),
+    **described("bedrock-converse"),
 )
 """The `bedrock-converse` format."""

@@ -1,9 +1,8 @@
 """Reads and writes requests in Bedrock's Converse format, and reads its replies, streams and usage."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 from tokenport import messages as neutral
 from tokenport.catalog import Rules, rules_of
@@ -12,19 +11,16 @@ from tokenport.formats.anthropic import messages as claude
 from tokenport.formats.failures import provider_error
 from tokenport.formats.fields import CallNames, Fields, lift_system
 from tokenport.formats.openai.shared import read_effort, write_effort
-from tokenport.formats.replies import (
-    Answer,
-    Collector,
-    parsed_arguments,
-    updated_usage,
-    usage_with_cache_apart,
+from tokenport.formats.replies import Answer, Collector, merge
+from tokenport.json_values import compact_json, dict_or_empty, merged, nested, present, to_base64, without
+from tokenport.messages.blocks import (
+    JsonObject,
+    extension_of,
+    media_class,
+    media_type_for,
+    without_empty_text,
 )
-from tokenport.json_values import compact_json, merged, nested, present, to_base64, without
-from tokenport.messages import JsonObject
-from tokenport.messages.blocks import Part, extension_of, media_class, media_type_for, without_empty_text
 from tokenport.messages.request import BEDROCK, spelling, with_extras
-
-P = TypeVar("P", bound=Part)
 
 _MEDIA = {key: media_class(key) for key in ("image", "document", "audio", "video")}
 MODEL_FIELDS = "additionalModelRequestFields"
@@ -85,9 +81,9 @@ def _read_blocks(message: Fields, names: CallNames) -> list[neutral.Block]:
     return _with_cache_points(message.each("content", {}), lambda block: _read_block(block, names, by_model))
 
 
-def _with_cache_points(items: Iterable[Fields], read: Callable[[Fields], P]) -> list[P]:
+def _with_cache_points(items: Iterable[Fields], read: Callable[[Fields], Any]) -> list[Any]:
     """Read a list in which a cache point is an item of its own, and hang each on the item before it."""
-    parts: list[P] = []
+    parts: list[Any] = []
     for item in items:
         if "cachePoint" in item and parts and parts[-1].cache is None:
             parts[-1] = replace(parts[-1], cache=item.cache_point("cachePoint"))
@@ -105,14 +101,10 @@ def _read_block(block: Fields, names: CallNames, by_model: bool) -> neutral.Bloc
         return neutral.ToolCall(**use.call("toolUseId", "input", names), extras=use.extras(BEDROCK))
     if "toolResult" in block and not by_model:  # in a reply, it is the result of a server-side tool
         result = block.child("toolResult")
-        call_id = result.text("toolUseId")
-        return neutral.ToolResult(
-            call_id,
-            [_read_result_part(part) for part in result.each("content", {})],
-            is_error=result.peek("status") == "error" and bool(result.take_any("status")),
-            name=names.get(call_id),
-            extras=result.extras(BEDROCK),
-        )
+        call_id, content = result.text("toolUseId"), list(map(_read_result_part, result.each("content", {})))
+        failed = result.peek("status") == "error" and bool(result.take_any("status"))
+        name, extras = names.get(call_id), result.extras(BEDROCK)
+        return neutral.ToolResult(call_id, content, is_error=failed, name=name, extras=extras)
     if "reasoningContent" in block:
         return _read_reasoning(block.child("reasoningContent"))
     if "citationsContent" in block:
@@ -125,8 +117,8 @@ def _read_block(block: Fields, names: CallNames, by_model: bool) -> neutral.Bloc
 def _read_reasoning(reasoning: Fields) -> neutral.Reasoning:
     if "redactedContent" in reasoning:
         # Anthropic's API gives these same bytes as a string, so the reasoning can be sent to either API.
-        sealed = reasoning.media(neutral.Media, reasoning.take_any("redactedContent")).data or b""
-        return neutral.Reasoning(signature=sealed.decode("latin-1"), redacted=True, format=BEDROCK)
+        sealed = reasoning.binary("redactedContent").decode("latin-1")
+        return neutral.Reasoning(signature=sealed, redacted=True, format=BEDROCK)
     text = reasoning.child("reasoningText")
     return neutral.Reasoning(text.text("text"), signature=text.take("signature", str) or None, format=BEDROCK)
 
@@ -138,9 +130,9 @@ def _read_result_part(part: Fields) -> neutral.ResultBlock:
 def _read_content(block: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
     if "text" in block:
         return block.text_block(BEDROCK)
-    for key, kind in _MEDIA.items():
+    for key in _MEDIA:
         if key in block and "content" not in block.child(key).child("source"):
-            return _read_media(block.child(key), kind, key)
+            return _read_media(block.child(key), key)
     if not any(value is not None for value in block.source.values()):
         raise InputError(f"{block.place}: the block is empty")
     # Converse may gain kinds of block, but each holds an object or a list.
@@ -149,17 +141,14 @@ def _read_content(block: Fields) -> neutral.Text | neutral.Media | neutral.Opaqu
     return block.opaque(BEDROCK)
 
 
-def _read_media(media: Fields, kind: type[neutral.Media], key: str) -> neutral.Media:
+def _read_media(media: Fields, key: str) -> neutral.Media:
     source = media.child("source")
     text = source.take("text", str)
-    return media.media(
-        kind,
-        source.take_any("bytes") if text is None else text.encode(errors="replace"),
-        media_type=media_type_for(key, media.take("format", str) or (None if text is None else "txt")),
-        url=source.child("s3Location").take("uri", str),
-        name=media.take("name", str),
-        extras=media.extras(BEDROCK, text_source=text is not None),
-    )
+    data = source.take_any("bytes") if text is None else text.encode(errors="replace")
+    media_type = media_type_for(key, media.text("format") or (None if text is None else "txt"))
+    labels = source.child("s3Location").strings(url="uri") | media.strings("name")
+    extras = media.extras(BEDROCK, text_source=text is not None)
+    return media.media(_MEDIA[key], data, media_type=media_type, **labels, extras=extras)
 
 
 def _read_system(part: Fields) -> neutral.Text | neutral.Opaque:
@@ -189,8 +178,7 @@ def _read_response_schema(form: Fields) -> neutral.ResponseSchema | None:
     if form.take("type", str) is None:
         return None
     spec = form.child("structure").child("jsonSchema")
-    schema, name = spec.schema("schema"), spec.take("name", str)
-    return neutral.ResponseSchema(schema, name=name, description=spec.take("description", str))
+    return neutral.ResponseSchema(spec.schema("schema"), **spec.strings("name", "description"))
 
 
 def _read_thinking(fields: Fields) -> tuple[neutral.Thinking | None, str | None]:
@@ -210,23 +198,28 @@ def _read_thinking(fields: Fields) -> tuple[neutral.Thinking | None, str | None]
 
 
 def write_request(request: neutral.Request, target: neutral.Target) -> dict[str, Any]:
-    limit, choice = request.max_output_tokens, request.tool_choice
+    limit, choice, form = request.max_output_tokens, request.tool_choice, request.response_schema
     model_fields = _write_thinking(request, rules_of(target, BEDROCK))
+    tool_config = present(tools=_write_parts(request.tools) or None)
     if choice and choice.mode == "none":
-        model_fields["tool_choice"], choice = _NO_CALLS, None
-    tool_config = present(tools=_write_parts(request.tools) or None, toolChoice=_write_tool_choice(choice))
+        model_fields["tool_choice"] = _NO_CALLS
+    elif choice and choice.names:
+        tool_config["toolChoice"] = {"tool": {"name": choice.names[0]}}
+    elif choice:
+        tool_config["toolChoice"] = {"any" if choice.mode == "required" else "auto": {}}
     body = present(
         system=_write_parts(request.system) or None,
-        messages=[
-            with_extras({"role": message.role, "content": _write_parts(message.content)}, message, BEDROCK)
-            for message in request.messages
-        ],
+        messages=[_write_message(message) for message in request.messages],
         toolConfig=tool_config or None,
         inferenceConfig=None if limit is None else {"maxTokens": limit},
-        outputConfig=_write_response_schema(request.response_schema),
+        outputConfig=form and _write_response_schema(form),
         additionalModelRequestFields=model_fields or None,
     )
     return with_extras(body, request, BEDROCK)
+
+
+def _write_message(message: neutral.Message) -> dict[str, Any]:
+    return with_extras({"role": message.role, "content": _write_parts(message.content)}, message, BEDROCK)
 
 
 def _write_parts(parts: Iterable[neutral.Block | neutral.Json | neutral.Tool]) -> list[JsonObject]:
@@ -277,17 +270,7 @@ def _write_source(media: neutral.Media) -> dict[str, Any]:
     return {"bytes": to_base64(media.data)}
 
 
-def _write_tool_choice(choice: neutral.ToolChoice | None) -> dict[str, Any] | None:
-    if choice is None:
-        return None
-    if choice.names:
-        return {"tool": {"name": choice.names[0]}}
-    return {"any" if choice.mode == "required" else "auto": {}}
-
-
-def _write_response_schema(form: neutral.ResponseSchema | None) -> dict[str, Any] | None:
-    if form is None:
-        return None
+def _write_response_schema(form: neutral.ResponseSchema) -> dict[str, Any]:
     spec = present(schema=compact_json(form.schema), name=form.name, description=form.description)
     return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": spec}}}
 
@@ -318,100 +301,67 @@ def read_answer(source: JsonObject) -> Answer:
     body = Fields(source).having("output")
     blocks = without_empty_text(_read_blocks(body.child("output").child("message"), {}))
     reason, trace = body.text("stopReason"), body.child("trace")
-    more = body.peek("additionalModelResponseFields")
-    details = {
-        **(more if isinstance(more, dict) else {}),
-        "reason": reason,
-        "guardrail": trace.peek("guardrail"),
-    }
-    routed_to = trace.child("promptRouter").peek("invokedModelId")
-    return Answer(blocks, reason, details, model=routed_to)
+    more = dict_or_empty(body.peek("additionalModelResponseFields"))
+    details = dict(more, reason=reason, guardrail=trace.peek("guardrail"))
+    return Answer(blocks, reason, details, model=trace.child("promptRouter").peek("invokedModelId"))
 
 
 def read_usage(source: JsonObject) -> neutral.Usage | None:
     body = Fields(source)
     usage = body.within("usage")
-    uncached, read, written = map(usage.count, _INPUT_KEYS)
+    read = claude.usage_with_cache_apart(usage, *_INPUT_KEYS, "outputTokens")
     ran_tools = any("toolResult" in block for block in body.child("output").child("message").each("content"))
-    summed = ran_tools or any(usage.child("serverToolUsage").source.values())
-    return usage_with_cache_apart(uncached, usage.count("outputTokens"), read, written, summed=summed)
-
-
-@dataclass
-class _StreamedBlock:
-    """One block of a stream: its opening event, and the pieces that followed, by their kind."""
-
-    start: dict[str, Any] = field(default_factory=dict)
-    pieces: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
-
-    def whole(self) -> JsonObject:
-        pieces = self.pieces
-        if "toolUse" in self.start:
-            arguments = parsed_arguments("".join(pieces["input"]) or "{}")
-            return {"toolUse": {**self.start["toolUse"], "input": arguments}}
-        if "toolResult" in self.start:
-            return {"toolResult": {**self.start["toolResult"], "content": pieces["result"]}}
-        if "image" in self.start:
-            source = {"bytes": to_base64(b"".join(pieces["image"]))}
-            return {"image": {**self.start["image"], "source": source}}
-        if pieces["redacted"]:
-            return {"reasoningContent": {"redactedContent": to_base64(b"".join(pieces["redacted"]))}}
-        if pieces["reasoning"]:
-            reasoning = {"text": "".join(pieces["reasoning"]), "signature": "".join(pieces["signature"])}
-            return {"reasoningContent": {"reasoningText": reasoning}}
-        text_block = {"text": "".join(pieces["text"])}
-        if pieces["citations"]:
-            return {"citationsContent": {"content": [text_block], "citations": pieces["citations"]}}
-        return text_block
+    return read and replace(read, summed=ran_tools or any(usage.child("serverToolUsage").source.values()))
 
 
 class StreamCollector(Collector):
-    def __init__(self) -> None:
-        super().__init__()
-        self._blocks: dict[int | None, _StreamedBlock] = defaultdict(_StreamedBlock)
-        self._usage: JsonObject = {}
-        self._ending: dict[str, Any] = {}
+    """Each of `parts` holds a block's `start`, if it has one, and its pieces by their kind."""
 
     def take(self, event: Fields) -> Iterator[neutral.Delta]:
         for name in event.source:
             if name.endswith("Exception"):
                 raise provider_error(event.child(name).text("message"), code=name)
-        if "contentBlockStart" in event:
-            index = event.child("contentBlockStart").count("contentBlockIndex")
-            start = event.child("contentBlockStart").child("start")
-            self._blocks[index].start = {key: start.child(key).source for key in start.source}
-            use = start.child("toolUse")
-            if use.source and use.peek("type") != "server_tool_use":
+        if (opening := event.child("contentBlockStart")).source:
+            index, start = opening.count("contentBlockIndex"), opening.child("start")
+            self.parts.setdefault(index, {})["start"] = {key: start.child(key).source for key in start.source}
+            if (use := start.child("toolUse")).source and use.peek("type") != "server_tool_use":
                 yield self.start_call(index, use.text("toolUseId"), use.text("name"))
-        if "contentBlockDelta" in event:
-            change = event.child("contentBlockDelta")
+        if (change := event.child("contentBlockDelta")).source:
             yield from self._add(change.count("contentBlockIndex"), change.child("delta"))
-        self._ending |= event.child("messageStop").source | event.child("metadata").source
-        self._usage = updated_usage(self._usage, event.child("metadata").child("usage").source, *_INPUT_KEYS)
+        self.reply |= event.child("messageStop").source | event.child("metadata").source
+        self.add_usage(event.child("metadata").child("usage").source, *_INPUT_KEYS)
 
     def _add(self, index: int | None, delta: Fields) -> Iterator[neutral.Delta]:
-        pieces = self._blocks[index].pieces
-        if text := delta.text("text"):
-            pieces["text"].append(text)
-            yield neutral.TextDelta(text)
-        if arguments := delta.child("toolUse").text("input"):
-            pieces["input"].append(arguments)
-            yield from self.continue_call(index, arguments)
-        if (reasoning := delta.child("reasoningContent")).source:
-            pieces["reasoning"].append(thought := reasoning.text("text"))
-            pieces["signature"].append(reasoning.text("signature"))
-            pieces["redacted"] += _bytes(reasoning, "redactedContent")
-            yield neutral.ReasoningDelta(thought)
-        pieces["citations"] += [citation.source for citation in delta.each("citation")]
-        pieces["result"] += [part.source for part in delta.each("toolResult")]
-        pieces["image"] += _bytes(delta.child("image").child("source"), "bytes")
+        reasoning = delta.child("reasoningContent")
+        thought = {key: reasoning.text(key) for key in ("text", "signature")}
+        piece = {
+            "text": (text := delta.text("text")),
+            "thought": thought if reasoning.source else None,
+            "redacted": reasoning.binary("redactedContent"),
+            "citations": [citation.source for citation in delta.each("citation")],
+            "result": [part.source for part in delta.each("toolResult")],
+            "image": delta.child("image").child("source").binary("bytes"),
+        }
+        merge(self.parts.setdefault(index, {}), piece, *piece, *thought)
+        yield from (neutral.TextDelta(text), neutral.ReasoningDelta(thought["text"]))
+        yield from self.continue_call(index, delta.child("toolUse").text("input"))
+
+    def _block(self, index: object) -> JsonObject:
+        part = self.parts[index]
+        start, text = part.get("start", {}), {"text": part.get("text", "")}
+        if "toolUse" in start:
+            return {"toolUse": start["toolUse"] | {"input": {}} | present(input=self.arguments(index))}
+        if "toolResult" in start:
+            return {"toolResult": start["toolResult"] | {"content": part.get("result", [])}}
+        if "image" in start:
+            return {"image": start["image"] | {"source": {"bytes": to_base64(part.get("image", b""))}}}
+        if part.get("redacted"):
+            return {"reasoningContent": {"redactedContent": to_base64(part["redacted"])}}
+        if part.get("thought"):
+            return {"reasoningContent": {"reasoningText": part["thought"]}}
+        cited = part.get("citations")
+        return {"citationsContent": {"content": [text], "citations": cited}} if cited else text
 
     def body(self) -> JsonObject | None:
-        if not self._ending.get("stopReason"):
-            return None
-        message = {"role": "assistant", "content": [block.whole() for block in self._blocks.values()]}
-        return {**self._ending, "output": {"message": message}, "usage": self._usage}
-
-
-def _bytes(fields: Fields, key: str) -> list[bytes | None]:
-    return [fields.media(neutral.Media, fields.take_any(key)).data] if key in fields else []
+        output = {"message": {"role": "assistant", "content": list(map(self._block, self.parts))}}
+        return {**self.reply, "output": output, "usage": self.usage} if self.reply.get("stopReason") else None

@@ -1,9 +1,9 @@
 """Describes Google's `generateContent` API, on the Developer API and on Vertex."""
 
+from itertools import product
 from typing import Any
 
 from tokenport.formats.base import BuiltinFormat, described
-from tokenport.formats.fields import CamelFields
 from tokenport.formats.gemini import gemini_repairs, generate_content
 from tokenport.formats.shapes import MessageShape, put, remove
 from tokenport.json_values import as_list, camel_case, value_at
@@ -17,11 +17,7 @@ class _GeminiShape(MessageShape):
     reasoning = ("thoughtSignature", "thought_signature")
 
     def merged_role(self, item: Any) -> Role | None:
-        if isinstance(item, str):
-            return "user"
-        if not isinstance(item, dict) or not generate_content.is_bare_part(item):
-            return None
-        return "assistant" if "functionCall" in CamelFields(item) else "user"
+        return generate_content.side_of({"text": item} if isinstance(item, str) else item)
 
     def is_prompt(self, item: Any) -> bool:
         return value_at(item, "parts") is not None and value_at(item, "role") != "model"
@@ -47,6 +43,14 @@ class _GeminiShape(MessageShape):
         files = [part for part, block in read_as if not isinstance(block, Text | Json)]
         return put(put(old, "parts", files) if files else remove(old, "parts"), "response", data)
 
+    def with_tool(self, tools: list[Any], written: JsonObject) -> list[Any]:
+        """Functions stay in one list."""
+        for index, key in product(range(len(tools)), ("function_declarations", "functionDeclarations")):
+            if listed := value_at(tools[index], key):
+                added = type(listed[0])(**written["functionDeclarations"][0])
+                return [*tools[:index], put(tools[index], key, [*listed, added]), *tools[index + 1 :]]
+        return [*tools, written]
+
 
 def _owns_tool(tool: JsonObject) -> bool:
     """Only Gemini's schemas have types in capitals, and only its built-in tools have no type or name."""
@@ -58,9 +62,9 @@ GEMINI = BuiltinFormat(
     generate_content,
     gemini_repairs.GeminiHandover,
     _GeminiShape(),
-    owns_message=lambda item: item.get("type") in (None, "message") and generate_content.is_bare_part(item),
+    owns_message=lambda item: item.get("type") in (None, "message") and bool(generate_content.side_of(item)),
     owns_block=lambda block: not generate_content.PART_KEYS.isdisjoint(map(camel_case, block)),
     owns_tool=_owns_tool,
-    **described(__name__, "gemini"),
+    **described("gemini"),
 )
 """The `gemini` format."""

@@ -1,16 +1,14 @@
 """Reads and writes requests for Gemini's `generateContent`, and reads its replies, streams and usage."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 from tokenport import messages as neutral
 from tokenport.errors import InputError, InputTypeError
-from tokenport.formats.fields import ROLES, CamelFields, Fields, lift_system
-from tokenport.formats.replies import Answer, Collector, updated_usage
+from tokenport.formats.fields import ROLES, Fields, lift_system, read_messages
+from tokenport.formats.replies import Answer, Collector
 from tokenport.json_values import as_list, camel_case, compact_json, present, to_base64, without
-from tokenport.messages import JsonObject
-from tokenport.messages.blocks import media_class, sniff_media_type, text_of
+from tokenport.messages.blocks import EMPTY, JsonObject, media_class, sniff_media_type, text_of
 from tokenport.messages.request import GEMINI, ToolMode, spelling, with_extras
 
 PART_KEYS = frozenset(
@@ -19,18 +17,24 @@ PART_KEYS = frozenset(
 )
 
 _ROLES: dict[str, neutral.Role] = {"model": "assistant", **ROLES, "function": "user", "tool": "user"}
-_MODES: dict[str, ToolMode] = {
-    "auto": "auto",
-    "any": "required",
-    "none": "none",
-    "validated": "auto",
-    "mode_unspecified": "auto",
-}
+_MODES: dict[str, ToolMode] = {"auto": "auto", "any": "required", "none": "none"}
+_MODES |= {"validated": "auto", "mode_unspecified": "auto"}
 _OUTSIDE_GENERATION_CONFIG = frozenset(
     {"systemInstruction", "tools", "toolConfig", "safetySettings", "cachedContent", "labels", "serviceTier"}
     | {"modelArmorConfig", "store", "cacheControl", "continuationToken", "outputConfig"}
 )
 _FOR_THE_SDK = frozenset({"httpOptions", "automaticFunctionCalling", "shouldReturnHttpResponse"})
+
+
+class CamelFields(Fields):
+    """Fields that may be written in snake_case too, as Google's APIs allow."""
+
+    __slots__ = ()
+
+    def __init__(self, source: Any, place: str = "") -> None:
+        if isinstance(source, dict):
+            source = {camel_case(key): value for key, value in source.items() if value is not None}
+        super().__init__(source, place)
 
 
 def read_request(source: JsonObject) -> neutral.Request:
@@ -41,7 +45,7 @@ def read_request(source: JsonObject) -> neutral.Request:
     validated = str(calling.peek("mode")).lower() == "validated"
     openapi_schema = "responseSchema" in config and not isinstance(config.peek("responseSchema"), type)
     request = neutral.Request(
-        tuple(_read_contents(body)),
+        read_messages(body.each("contents", {}), side_of, _read_message, _read_parts),
         system=_read_system(body),
         tools=[tool for group in body.each("tools") for tool in _read_tools(group)],
         tool_choice=read_tool_choice(calling, "allowedFunctionNames"),
@@ -63,23 +67,18 @@ def _from_sdk_arguments(source: JsonObject) -> JsonObject:
     return {**source, "config": None, **outside, "generationConfig": inside}
 
 
-def is_bare_part(item: JsonObject) -> bool:
-    """Whether an item among the contents is a part, or the SDK's `File`, with no message around it."""
+def side_of(item: JsonObject) -> neutral.Role | None:
+    """The SDK takes bare parts, strings and its `File` among the contents too, and gives them a role."""
     keys = {camel_case(key) for key, value in item.items() if value is not None}
-    return keys.isdisjoint({"role", "parts", "content"}) and ("uri" in keys or not keys.isdisjoint(PART_KEYS))
+    if not keys.isdisjoint({"role", "parts", "content"}) or keys.isdisjoint({*PART_KEYS, "uri"}):
+        return None
+    return "assistant" if "functionCall" in keys else "user"
 
 
-def _read_contents(body: Fields) -> Iterator[neutral.Message]:
-    for are_parts, group in groupby(body.each("contents", {}), lambda item: is_bare_part(item.source)):
-        if not are_parts:
-            for content in group:
-                role = content.choice("role", _ROLES, default="user")
-                content.check_content("parts")
-                blocks = _read_parts(content.each("parts", {}))
-                yield neutral.Message(role, blocks, extras=content.extras(GEMINI))
-        else:  # the SDK takes bare parts and strings too, and gives them their role
-            for by_model, parts in groupby(group, lambda part: "functionCall" in part):
-                yield neutral.Message("assistant" if by_model else "user", _read_parts(parts))
+def _read_message(content: Fields) -> neutral.Message:
+    role = content.choice("role", _ROLES, default="user")
+    content.check_content("parts")
+    return neutral.Message(role, _read_parts(content.each("parts", {})), extras=content.extras(GEMINI))
 
 
 def _read_parts(parts: Iterable[Fields]) -> list[neutral.Block]:
@@ -111,13 +110,10 @@ def _read_part(part: Fields) -> neutral.Block:
     result = part.child("functionResponse")
     response = result.data("response")
     data = neutral.Text(response) if isinstance(response, str) else neutral.Json(response)
-    return neutral.ToolResult(
-        result.text("id"),
-        [*([] if response is None else [data]), *map(_read_content, result.each("parts"))],
-        is_error=isinstance(response, dict) and bool(response.get("error")),
-        name=result.take("name", str),
-        extras=part.extras(GEMINI),
-    )
+    content = [*([] if response is None else [data]), *map(_read_content, result.each("parts"))]
+    call_id, name = result.text("id"), result.take("name", str)
+    failed = isinstance(response, dict) and bool(response.get("error"))
+    return neutral.ToolResult(call_id, content, is_error=failed, name=name, extras=part.extras(GEMINI))
 
 
 def _read_content(part: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
@@ -140,8 +136,7 @@ def _read_content(part: Fields) -> neutral.Text | neutral.Media | neutral.Opaque
         return part.text_block(GEMINI)
     if not part.source:
         raise InputError(f"{part.place}: the part is empty")
-    unsigned = without(part.source, "thoughtSignature")
-    return Fields(unsigned, part.place).opaque(GEMINI)
+    return Fields(without(part.source, "thoughtSignature"), part.place).opaque(GEMINI)
 
 
 def _read_system(body: Fields) -> list[neutral.Text | neutral.Opaque]:
@@ -153,13 +148,11 @@ def _read_system(body: Fields) -> list[neutral.Text | neutral.Opaque]:
 
 def _read_tools(group: Fields) -> Iterator[neutral.Tool | neutral.Opaque]:
     for declaration in [group] if "name" in group else group.each("functionDeclarations"):
-        openapi_schema = "parameters" in declaration
-        yield neutral.Tool(
-            declaration.need("name", str),
-            declaration.take("description", str),
-            declaration.schema("parameters" if openapi_schema else "parametersJsonSchema"),
-            extras=declaration.extras(GEMINI, openapi_schema=openapi_schema),
-        )
+        is_openapi = "parameters" in declaration
+        name, description = declaration.need("name", str), declaration.take("description", str)
+        schema = declaration.schema("parameters" if is_openapi else "parametersJsonSchema")
+        extras = declaration.extras(GEMINI, openapi_schema=is_openapi)
+        yield neutral.Tool(name, description, schema, extras=extras)
     if "name" not in group.source and (built_in := group.rest()):
         yield neutral.Opaque(GEMINI, built_in)
 
@@ -192,16 +185,16 @@ def _read_thinking(config: Fields) -> neutral.Thinking | None:
 
 
 def write_request(request: neutral.Request, target: neutral.Target) -> dict[str, Any]:
-    config = present(
-        maxOutputTokens=request.max_output_tokens,
-        thinkingConfig=_write_thinking(request.thinking),
-        **_write_response_schema(request),
-    )
+    thinking, choice = request.thinking and _write_thinking(request.thinking), request.tool_choice
+    config = present(maxOutputTokens=request.max_output_tokens, thinkingConfig=thinking)
+    if request.response_schema:
+        key = "responseSchema" if spelling(request, GEMINI, "openapi_schema") else "responseJsonSchema"
+        config |= present(responseMimeType="application/json", **{key: request.response_schema.schema})
     body = present(
         systemInstruction={"parts": _write_parts(request.system)} if request.system else None,
         contents=[_write_message(message) for message in request.messages],
         tools=_write_tools(request.tools) or None,
-        toolConfig=_write_tool_choice(request),
+        toolConfig=choice and {"functionCallingConfig": write_tool_choice(request, choice, GEMINI)},
         generationConfig=config or None,
     )
     return with_extras(body, request, GEMINI)
@@ -218,18 +211,16 @@ def is_bare_signature(block: neutral.Block) -> bool:
 
 
 def _write_parts(blocks: Iterable[neutral.Block]) -> list[dict[str, Any]]:
-    parts = []
-    signature = None
+    """A bare signature goes on the next part. It stays alone if that is a thought, or there is none."""
+    parts: list[dict[str, Any]] = []
     for block in blocks:
-        if signature and isinstance(block, neutral.Reasoning):
-            parts.append({"thoughtSignature": signature})
-            signature = None
         if isinstance(block, neutral.Reasoning) and is_bare_signature(block):
-            signature = block.signature
+            parts += [{"thoughtSignature": block.signature}] if block.signature else []
+        elif parts and parts[-1].keys() == {"thoughtSignature"} and not isinstance(block, neutral.Reasoning):
+            parts[-1] = _write_part(block) | parts[-1]
         else:
-            parts.append(_write_part(block) | present(thoughtSignature=signature))
-            signature = None
-    return [*parts, {"thoughtSignature": signature}] if signature else parts
+            parts.append(_write_part(block))
+    return parts
 
 
 def _write_part(block: neutral.Block | neutral.Json) -> dict[str, Any]:
@@ -267,28 +258,13 @@ def _write_declaration(tool: neutral.Tool) -> dict[str, Any]:
     return with_extras(written, tool, GEMINI)
 
 
-def calling_mode(request: neutral.Request, choice: neutral.ToolChoice, format_name: str) -> str:
-    automatic = "VALIDATED" if choice.names or spelling(request, format_name, "validated") else "AUTO"
-    return {"auto": automatic, "required": "ANY", "none": "NONE"}[choice.mode]
+def write_tool_choice(request: neutral.Request, choice: neutral.ToolChoice, format: str) -> dict[str, Any]:
+    automatic = "VALIDATED" if choice.names or spelling(request, format, "validated") else "AUTO"
+    mode = {"auto": automatic, "required": "ANY", "none": "NONE"}[choice.mode]
+    return present(mode=mode, allowedFunctionNames=choice.names or None)
 
 
-def _write_tool_choice(request: neutral.Request) -> dict[str, Any] | None:
-    if (choice := request.tool_choice) is None:
-        return None
-    mode = calling_mode(request, choice, GEMINI)
-    return {"functionCallingConfig": present(mode=mode, allowedFunctionNames=choice.names or None)}
-
-
-def _write_response_schema(request: neutral.Request) -> dict[str, Any]:
-    if request.response_schema is None:
-        return {}
-    key = "responseSchema" if spelling(request, GEMINI, "openapi_schema") else "responseJsonSchema"
-    return {"responseMimeType": "application/json", key: request.response_schema.schema}
-
-
-def _write_thinking(thinking: neutral.Thinking | None) -> dict[str, Any] | None:
-    if thinking is None:
-        return None
+def _write_thinking(thinking: neutral.Thinking) -> dict[str, Any]:
     if not thinking.enabled:
         return {"thinkingBudget": 0}
     if thinking.effort:
@@ -298,21 +274,19 @@ def _write_thinking(thinking: neutral.Thinking | None) -> dict[str, Any] | None:
 
 # Replies, streams and usage
 
+_FIGURES = ("prompt", "candidates", "thoughts", "cachedContent", "toolUsePrompt")
+
 
 def read_answer(source: JsonObject) -> Answer:
     body = CamelFields(source).having("candidates", "promptFeedback", "usageMetadata")
     candidate = _first_candidate(body)
     parts = _joined(candidate.child("content").each("parts"))
-    reason = candidate.text("finishReason")
-    feedback = body.child("promptFeedback")
-    details = {
-        "reason": feedback.peek("blockReason") or reason,
-        "blockReasonMessage": feedback.peek("blockReasonMessage"),
-        **{key: candidate.peek(key) for key in ("finishMessage", "continuationToken")},
-    }
+    reason, feedback = candidate.text("finishReason"), body.child("promptFeedback")
+    details = {key: candidate.peek(key) for key in ("finishMessage", "continuationToken")}
+    blocked = {"reason": feedback.peek("blockReason") or reason, **feedback.strings("blockReasonMessage")}
     blocks = _read_parts(CamelFields(part, f"parts[{index}]") for index, part in enumerate(parts))
     word = "refusal" if "blockReason" in feedback else reason
-    return Answer(blocks, word, details, body.peek("responseId"), body.peek("modelVersion"))
+    return Answer(blocks, word, blocked | details, body.peek("responseId"), body.peek("modelVersion"))
 
 
 def _first_candidate(body: Fields) -> Fields:
@@ -338,50 +312,50 @@ def _joined(parts: Iterable[Fields]) -> list[JsonObject]:
 
 
 def read_usage(source: JsonObject) -> neutral.Usage | None:
-    body = CamelFields(source)
-    usage = body.within("usageMetadata")
-    thoughts, from_tools = usage.count("thoughtsTokenCount"), usage.count("toolUsePromptTokenCount")
-    prompt, answer = usage.count("promptTokenCount"), usage.count("candidatesTokenCount")
+    usage = CamelFields(source).within("usageMetadata")
+    figures = [usage.count(f"{kind}TokenCount") for kind in _FIGURES]
+    return usage_of(*figures, is_continued="initialPromptTokenCount" in usage)
+
+
+def usage_of(*figures: int | None, is_continued: bool) -> neutral.Usage | None:
+    """Gemini's `_FIGURES`, in order. Its prompt leaves out what tools added, and its answer the thoughts."""
+    prompt, answer, thoughts, cached, from_tools = figures
     if prompt is None and answer is None and thoughts is None:
         return None
     return neutral.Usage(
         input_tokens=None if prompt is None else prompt + (from_tools or 0),
         output_tokens=answer if thoughts is None else (answer or 0) + thoughts,
-        cache_read_tokens=usage.count("cachedContentTokenCount"),
+        cache_read_tokens=cached,
         reasoning_tokens=thoughts,
-        summed=bool(from_tools) or "initialPromptTokenCount" in usage,  # the second marks a continued reply
+        summed=bool(from_tools) or is_continued,
     )
 
 
 class StreamCollector(Collector):
-    def __init__(self) -> None:
-        super().__init__()
-        self._parts: list[JsonObject] = []
-        self._body: dict[str, Any] = {}
-        self._candidate: dict[str, Any] = {}
+    """Each event is a small reply of its own. `read_answer` joins up their texts."""
+
+    _candidate: JsonObject = EMPTY
 
     def take(self, event: Fields) -> Iterator[neutral.Delta]:
         chunk = CamelFields(event.source, event.place)
-        usage = chunk.child("usageMetadata").source
-        self._body |= without(chunk.source, "usageMetadata")
-        if read_usage(usage):  # some chunks hold it with no figures
-            earlier = present(promptTokenCount=self._body.get("usageMetadata", {}).get("promptTokenCount"))
-            self._body["usageMetadata"] = updated_usage(earlier, usage, "promptTokenCount")
+        self.reply |= without(chunk.source, "usageMetadata")
+        if read_usage(usage := chunk.child("usageMetadata").source):  # some chunks hold it with no figures
+            self.usage = present(promptTokenCount=self.usage.get("promptTokenCount"))
+            self.add_usage(usage, "promptTokenCount")
         candidate = _first_candidate(chunk)
-        self._candidate |= candidate.source
+        self._candidate = {**self._candidate, **candidate.source}
         for part in candidate.child("content").each("parts"):
-            self._parts.append(part.source)
+            self.parts[key := len(self.parts)] = part.source
             if "functionCall" in part:
                 call = part.child("functionCall")
                 arguments = compact_json(call.data("args") or {})
-                yield self.start_call(len(self._parts), call.text("id"), call.text("name"), arguments)
+                yield self.start_call(key, call.text("id"), call.text("name"), arguments)
             else:
-                kind = neutral.ReasoningDelta if part.peek("thought") else neutral.TextDelta
-                yield kind(part.text("text"))
+                text = part.text("text")
+                yield neutral.ReasoningDelta(text) if part.peek("thought") else neutral.TextDelta(text)
 
     def body(self) -> JsonObject | None:
-        feedback = CamelFields(self._body).child("promptFeedback")
-        if not (self._candidate.get("finishReason") or "blockReason" in feedback):
-            return None
-        content = {"role": "model", "parts": self._parts}
-        return {**self._body, "candidates": [{**self._candidate, "content": content}]}
+        is_blocked = "blockReason" in CamelFields(self.reply).child("promptFeedback")
+        candidate = {**self._candidate, "content": {"role": "model", "parts": list(self.parts.values())}}
+        whole = self.reply | present(candidates=[candidate], usageMetadata=self.usage or None)
+        return whole if is_blocked or candidate.get("finishReason") else None

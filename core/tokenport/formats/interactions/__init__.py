@@ -159,6 +159,6 @@ GEMINI_INTERACTIONS = BuiltinFormat(
     ),
     owns_tool=is_typed_tool,
     borrows=lambda block: block.get("type") in steps.CONTENT and ("data" in block or "uri" in block),
-    **described(__name__, steps.NAME),
+    **described(steps.NAME),
 )
 """The `gemini-interactions` format."""

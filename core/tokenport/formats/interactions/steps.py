@@ -3,23 +3,23 @@
 A history is a flat list of typed steps. The shapes are those of google-genai 3.12.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from tokenport import messages as neutral
 from tokenport.formats.failures import provider_error
-from tokenport.formats.fields import ROLES, Fields, lift_system
+from tokenport.formats.fields import ROLES, Fields, lift_system, read_messages, write_function
 from tokenport.formats.gemini import generate_content
-from tokenport.formats.replies import Answer, Collector, parsed_arguments
+from tokenport.formats.replies import Answer, Collector, merge
 from tokenport.json_values import as_list, camel_case, compact_json, present, to_base64, value_at, without
-from tokenport.messages import Delta, Message, Reasoning, ReasoningDelta, Request, Role, Target, TextDelta
-from tokenport.messages.blocks import Block, Json, JsonObject, Media, Opaque, Text, ToolCall, ToolResult
-from tokenport.messages.blocks import media_class as kind_of_media
-from tokenport.messages.request import GEMINI, Thinking, Tool, Usage, spelling, with_extras
+from tokenport.messages import JsonObject
+from tokenport.messages.blocks import media_class
+from tokenport.messages.request import GEMINI, spelling, with_extras
 
 NAME = "gemini-interactions"
 
-TURNS: dict[str, Role] = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
+TURNS: dict[str, neutral.Role] = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
 """The steps that hold a list of content, and whose they are."""
 STEP_OF = {role: kind for kind, role in TURNS.items()}
 CONTENT = ("text", "image", "audio", "video", "document")
@@ -38,31 +38,30 @@ PROCESSING = {
 _TEXT = {"type": "text"}
 
 
-def read_request(source: JsonObject) -> Request:
+def read_request(source: JsonObject) -> neutral.Request:
     body = Fields(source)
     body.discard("model", "stream", "api_version", "automatic_continuation")  # the last two are the SDK's
     config = body.child("generation_config")
     choice = config.peek("tool_choice")
     allowed = config.child("tool_choice").child("allowed_tools") if isinstance(choice, dict) else None
     calling = allowed or Fields(present(mode=config.take("tool_choice", str)), config.at("tool_choice"))
+    validated = calling.source.get("mode") == "validated"
     schema, other_formats = _read_response_formats(body)
     level = config.take("thinking_level", str)
-    request = Request(
-        tuple(_read_messages(body.each("input", _TEXT))),
+    request = neutral.Request(
+        read_messages(body.each("input", _TEXT), side_of, _read_turn, _read_steps),
         system=body.take("system_instruction", str),
-        tools=[_read_tool(tool) for tool in body.each("tools")],
+        tools=[tool.function_tool(NAME) for tool in body.each("tools")],
         tool_choice=generate_content.read_tool_choice(calling, "tools"),
         response_schema=schema,
-        thinking=Thinking(effort=level.lower()) if level else None,
+        thinking=neutral.Thinking(effort=level.lower()) if level else None,
         max_output_tokens=config.count("max_output_tokens"),
-        extras=body.extras(
-            NAME, validated=calling.source.get("mode") == "validated", other_formats=other_formats or None
-        ),
+        extras=body.extras(NAME, validated=validated, other_formats=other_formats or None),
     )
     return lift_system(request, NAME)
 
 
-def side_of(step: JsonObject) -> Role | None:
+def side_of(step: JsonObject) -> neutral.Role | None:
     """Whose run of steps this one belongs to, or `None` if it is a message of its own."""
     kind = step.get("type")
     if step.get("role") is not None or kind in (None, "user_input", "system_input"):
@@ -70,29 +69,25 @@ def side_of(step: JsonObject) -> Role | None:
     return "user" if kind in ("function_result", *CONTENT) else "assistant"
 
 
-def _read_messages(steps: Iterable[Fields]) -> Iterator[Message]:
-    for side, group in groupby(steps, lambda step: side_of(step.source)):
-        if side is not None:
-            yield Message(side, [block for step in group for block in _read_step(step)])
-            continue
-        for step in group:
-            # Until May 2026 a turn had a role in place of a type.
-            role = step.choice("role", ROLES) if "role" in step else step.choice("type", TURNS)
-            if "added_tools" in step or "removed_tools" in step:
-                blocks: list[Block] = [step.opaque(NAME)]
-            else:
-                blocks = _read_content(step)
-            is_system_step = step.source.get("type") == "system_input"
-            yield Message(role, blocks, extras={NAME: {"$step": True}} if is_system_step else {})
+def _read_turn(step: Fields) -> neutral.Message:
+    # Until May 2026 a turn had a role in place of a type.
+    role = step.choice("role", ROLES) if "role" in step else step.choice("type", TURNS)
+    blocks = [step.opaque(NAME)] if "added_tools" in step or "removed_tools" in step else _read_content(step)
+    is_system_step = step.source.get("type") == "system_input"
+    return neutral.Message(role, blocks, extras={NAME: {"$step": True}} if is_system_step else {})
 
 
 def _read_content(holder: Fields, key: str = "content") -> list[Any]:
     if "error" not in holder:  # the model's output may have failed before it had any
         holder.check_content(key)
-    return [block for part in holder.each(key, _TEXT) for block in _read_step(part, is_part=True)]
+    return _read_steps(holder.each(key, _TEXT), are_parts=True)
 
 
-def _read_step(step: Fields, *, is_part: bool = False) -> list[Block]:
+def _read_steps(steps: Iterable[Fields], *, are_parts: bool = False) -> list[neutral.Block]:
+    return [block for step in steps for block in _read_step(step, is_part=are_parts)]
+
+
+def _read_step(step: Fields, *, is_part: bool) -> list[neutral.Block]:
     """The blocks of a step, or of one piece of content."""
     match kind := step.need("type", str):
         case "model_output":
@@ -104,25 +99,26 @@ def _read_step(step: Fields, *, is_part: bool = False) -> list[Block]:
             extras = step.extras(NAME)
             if settings := settings_for_gemini(kind, extras.get(NAME, {})):
                 extras = {**extras, GEMINI: settings}
-            return [step.media(kind_of_media(kind), data, url=url, media_type=media_type, extras=extras)]
+            return [step.media(media_class(kind), data, url=url, media_type=media_type, extras=extras)]
         case "thought":
             # As in generateContent, the summary and the signature are two blocks.
             texts = [part.text("text") for part in Fields(step.source, step.place).each("summary", _TEXT)]
             if len(texts) < 2 and all(texts):  # the summary can be rebuilt from the text
                 step.discard("summary")
-            summary = [Reasoning("\n\n".join(texts), format=NAME)] if any(texts) else []
+            summary = [neutral.Reasoning("\n\n".join(texts), format=NAME)] if any(texts) else []
             signature = step.data("signature") or None
-            return [*summary, Reasoning(signature=signature, format=NAME, extras=step.extras(NAME))]
+            return [*summary, neutral.Reasoning(signature=signature, format=NAME, extras=step.extras(NAME))]
         case "function_call":
-            return [ToolCall(**step.call("id", "arguments"), extras=step.extras(NAME))]
+            return [neutral.ToolCall(**step.call("id", "arguments"), extras=step.extras(NAME))]
         case "function_result":
             given = step.peek("result")
             is_content = isinstance(given, str | None) or (
                 isinstance(given, list) and all(value_at(p, "type") in (*CONTENT, "function") for p in given)
             )
-            content = _read_content(step, "result") if is_content else [Json(step.data("result"))]
-            call_id, tool, failed = step.text("call_id"), step.take("name", str), step.take("is_error", bool)
-            return [ToolResult(call_id, content, name=tool, is_error=bool(failed), extras=step.extras(NAME))]
+            content = _read_content(step, "result") if is_content else [neutral.Json(step.data("result"))]
+            call_id, name, failed = step.text("call_id"), step.take("name", str), step.take("is_error", bool)
+            extras = step.extras(NAME)
+            return [neutral.ToolResult(call_id, content, name=name, is_error=bool(failed), extras=extras)]
     return [step.opaque(NAME, {NAME: {"$part": True}} if is_part else {})]
 
 
@@ -145,12 +141,6 @@ def respelled(group: Any, key_case: Callable[[str], str], word_case: Callable[[s
     }
 
 
-def _read_tool(tool: Fields) -> Tool | Opaque:
-    if tool.take("type", str) not in ("function", None):
-        return tool.opaque(NAME)
-    return Tool(**tool.function(), extras=tool.extras(NAME))
-
-
 def _read_response_formats(body: Fields) -> tuple[Any, list[dict[str, Any]]]:
     """The schema of a reply in JSON, and the formats that are asked for beside it, such as an image's."""
     schema, others = None, []
@@ -165,7 +155,7 @@ def _read_response_formats(body: Fields) -> tuple[Any, list[dict[str, Any]]]:
     return schema, others
 
 
-def write_request(request: Request, target: Target) -> dict[str, Any]:
+def write_request(request: neutral.Request, target: neutral.Target) -> dict[str, Any]:
     forms = list(spelling(request, NAME, "other_formats") or ())
     if (form := request.response_schema) is not None:
         forms.insert(0, present(type="text", mime_type="application/json", schema=form.schema))
@@ -176,7 +166,8 @@ def write_request(request: Request, target: Target) -> dict[str, Any]:
     )
     body = present(
         model=target.model_id,
-        system_instruction="".join(part.text for part in request.system if isinstance(part, Text)) or None,
+        system_instruction="".join(part.text for part in request.system if isinstance(part, neutral.Text))
+        or None,
         input=[step for message in request.messages for step in _write_steps(message)],
         tools=list(map(_write, request.tools)) or None,
         response_format=forms[0] if len(forms) == 1 else forms or None,
@@ -187,16 +178,16 @@ def write_request(request: Request, target: Target) -> dict[str, Any]:
     return without(written, "model") if "agent" in written else written
 
 
-def _write_tool_choice(request: Request) -> Any:
+def _write_tool_choice(request: neutral.Request) -> Any:
     if (choice := request.tool_choice) is None:
         return None
-    mode = generate_content.calling_mode(request, choice, NAME).lower()
+    mode = generate_content.write_tool_choice(request, choice, NAME)["mode"].lower()
     return {"allowed_tools": {"mode": mode, "tools": choice.names}} if choice.names else mode
 
 
-def _write_steps(message: Message) -> Iterator[JsonObject]:
-    def is_content(block: Block) -> bool:
-        return isinstance(block, Text | Media) or bool(spelling(block, NAME, "part"))
+def _write_steps(message: neutral.Message) -> Iterator[JsonObject]:
+    def is_content(block: neutral.Block) -> bool:
+        return isinstance(block, neutral.Text | neutral.Media) or bool(spelling(block, NAME, "part"))
 
     summary: list[JsonObject] = []
     for are_content, blocks in groupby(message.content, is_content):
@@ -204,7 +195,7 @@ def _write_steps(message: Message) -> Iterator[JsonObject]:
             yield {"type": STEP_OF[message.role], "content": list(map(_write, blocks))}
             continue
         for block in blocks:
-            if not isinstance(block, Reasoning):
+            if not isinstance(block, neutral.Reasoning):
                 yield _write(block)
                 continue
             summary += [{**_TEXT, "text": block.text}] if block.text else []
@@ -217,41 +208,30 @@ def _write_steps(message: Message) -> Iterator[JsonObject]:
 def _write(part: Any) -> dict[str, Any]:
     """A tool, or any block but reasoning."""
     match part:
-        case Text():
+        case neutral.Text():
             written = {**_TEXT, "text": part.text}
-        case Media():
+        case neutral.Media():
             data, uri = part.data and to_base64(part.data), part.url or part.file_id
             written = present(type=type(part).__name__.lower(), mime_type=part.media_type, data=data, uri=uri)
-        case ToolCall():
+        case neutral.ToolCall():
             written = present(type="function_call", id=part.id, name=part.name, arguments=part.arguments)
-        case ToolResult():
+        case neutral.ToolResult():
             result: Any
             match part.content:
-                case [Json(value=result)] | [Text(text=result)]:
+                case [neutral.Json(value=result)] | [neutral.Text(text=result)]:
                     pass
                 case _:
                     result = list(map(_write, part.content)) or ""
             written = present(type="function_result", call_id=part.call_id, name=part.name, result=result)
             written |= present(is_error=part.is_error or None)
-        case Tool():
-            written = present(type="function", name=part.name, description=part.description)
-            written |= present(parameters=part.parameters)
+        case neutral.Tool():
+            written = {"type": "function", **without(write_function(part), "strict")}
         case _:
             written = part.data
     return with_extras(written, part, NAME)
 
 
 # Replies, streams and usage
-
-_FIGURES = {
-    "total_input_tokens": "promptTokenCount",
-    "total_output_tokens": "candidatesTokenCount",
-    "total_thought_tokens": "thoughtsTokenCount",
-    "total_cached_tokens": "cachedContentTokenCount",
-    "total_tool_use_tokens": "toolUsePromptTokenCount",
-    "initial_input_tokens": "initialPromptTokenCount",
-}
-"""Each figure of the usage, and the one of `generateContent` that means the same."""
 
 
 def read_answer(source: JsonObject) -> Answer:
@@ -262,79 +242,70 @@ def read_answer(source: JsonObject) -> Answer:
         raise provider_error("" if errors else "the interaction failed", body={"errors": errors})
     # A stored interaction is returned with its input, which is no part of the answer.
     start = max((i + 1 for i, step in enumerate(steps) if side_of(step.source) is None), default=0)
-    blocks = [block for step in steps[start:] for block in _read_step(step)]
-    details = {
-        "reason": status,
-        "errors": errors or None,
-        "continuation_token": body.peek("continuation_token"),
-    }
-    return Answer(blocks, status, details, body.peek("id"), body.peek("model"))
+    details = present(
+        reason=status, errors=errors or None, continuation_token=body.peek("continuation_token")
+    )
+    return Answer(_read_steps(steps[start:]), status, details, body.peek("id"), body.peek("model"))
 
 
-def read_usage(source: JsonObject) -> Usage | None:
-    usage = Fields(source).child("usage") if "usage" in source else Fields(source)
-    figures = {theirs: usage.count(ours) for ours, theirs in _FIGURES.items()}
-    if figures["initialPromptTokenCount"] == figures["promptTokenCount"]:  # the model ran only once
-        del figures["initialPromptTokenCount"]
-    return generate_content.read_usage(figures)
+def read_usage(source: JsonObject) -> neutral.Usage | None:
+    usage = Fields(source).within("usage")
+    kinds = ("input", "output", "thought", "cached", "tool_use")
+    figures = [usage.count(f"total_{kind}_tokens") for kind in kinds]
+    is_continued = usage.count("initial_input_tokens") not in (None, figures[0])
+    return generate_content.usage_of(*figures, is_continued=is_continued)
 
 
 class StreamCollector(Collector):
-    def __init__(self) -> None:
-        super().__init__()
-        self._steps: list[dict[str, Any]] = []
-        self._places: dict[int | None, int] = {}
-        """Where each index's step is. A reply that is resumed starts its indices again."""
-        self._arguments: dict[int, str] = {}
-        self._body: dict[str, Any] = {}
-        self._is_complete = False
+    """A reply that is resumed starts its indices again, so `parts` are keyed by their place in the whole."""
 
-    def take(self, event: Fields) -> Iterator[Delta]:
+    _is_complete = False
+    _places: Mapping[int | None, int] = {}
+    """The place of the latest step with each index."""
+
+    def take(self, event: Fields) -> Iterator[neutral.Delta]:
         kind, index = event.text("event_type"), event.count("index")
         usage = event.peek("usage") or value_at(event.source, "metadata.total_usage")
-        self._body |= present(usage=usage) | present(**event.child("interaction").source)
+        self.reply |= present(usage=usage) | present(**event.child("interaction").source)
         self._is_complete |= kind == "interaction.completed"
         if kind == "step.start":
-            step = event.child("step")
-            place = self._places[index] = len(self._steps)
-            self._steps.append(without(step.source, "content", "summary"))
+            step, place = event.child("step"), len(self.parts)
+            self._places = {**self._places, index: place}
+            self.parts[place] = without(step.source, "content", "summary")
             if step.peek("type") == "function_call":
                 arguments = compact_json(given) if (given := step.peek("arguments")) else ""
                 yield self.start_call(place, step.text("id"), step.text("name"), arguments)
             for key in ("content", "summary"):
-                for part in step.each(key):
-                    yield from self._add_content(self._steps[place], key, part)
+                yield from (_add_content(self.parts[place], key, part) for part in step.each(key))
         elif kind == "step.delta":
             if index not in self._places:
                 raise provider_error("the stream continues a step that it never started")
             yield from self._add(self._places[index], event.child("delta"))
 
-    def _add(self, place: int, delta: Fields) -> Iterator[Delta]:
-        step = self._steps[place]
+    def _add(self, place: int, delta: Fields) -> Iterator[neutral.Delta]:
+        step = self.parts[place]
         match kind := delta.text("type"):
             case "arguments_delta":
-                self._arguments[place] = self._arguments.get(place, "") + (piece := delta.text("arguments"))
-                yield from self.continue_call(place, piece)
+                yield from self.continue_call(place, delta.text("arguments"))
             case "thought_summary" if "content" in delta:
-                yield from self._add_content(step, "summary", delta.child("content"))
+                yield _add_content(step, "summary", delta.child("content"))
             case _ if kind in CONTENT:
-                yield from self._add_content(step, "content", delta)
+                yield _add_content(step, "content", delta)
             case _ if "annotations" in delta:
                 for part in step.get("content", ())[-1:]:
-                    part["annotations"] = [*part.get("annotations", ()), *delta.need("annotations", list)]
+                    merge(part, {"annotations": delta.need("annotations", list)}, "annotations")
             case _ if kind in ("thought_signature", step.get("type")):  # the rest of the step's own fields
                 step |= delta.rest()
 
-    @staticmethod
-    def _add_content(step: dict[str, Any], key: str, part: Fields) -> Iterator[Delta]:
-        parts, text = step.setdefault(key, []), part.text("text")
-        if parts and "text" in parts[-1] and "text" in part.source:
-            parts[-1]["text"] += text
-        else:
-            parts.append(present(**part.source))
-        yield (TextDelta if key == "content" else ReasoningDelta)(text)
-
     def body(self) -> JsonObject | None:
-        for place, text in self._arguments.items():
-            self._steps[place] |= present(arguments=parsed_arguments(text) if text else None)
-        return {**self._body, **present(steps=self._steps or None)} if self._is_complete else None
+        steps = [step | present(arguments=self.arguments(place)) for place, step in self.parts.items()]
+        return self.reply | present(steps=steps or None) if self._is_complete else None
+
+
+def _add_content(step: dict[str, Any], key: str, part: Fields) -> neutral.Delta:
+    parts, text = step.setdefault(key, []), part.text("text")
+    if parts and "text" in parts[-1] and "text" in part.source:
+        merge(parts[-1], {"text": text}, "text")
+    else:
+        parts.append(present(**part.source))
+    return (neutral.TextDelta if key == "content" else neutral.ReasoningDelta)(text)

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from tokenport.formats.base import BuiltinFormat, described
-from tokenport.formats.fields import Fields
 from tokenport.formats.openai import chat, chat_repairs, responses
 from tokenport.formats.openai.responses_repairs import ResponsesHandover
 from tokenport.formats.shapes import MessageShape
@@ -25,7 +24,7 @@ class _ChatShape(MessageShape):
     reasoning = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 
     def merged_role(self, item: Any) -> Role | None:
-        return "user" if isinstance(item, dict) and chat.is_result(Fields(item)) else None
+        return "user" if isinstance(item, dict) and chat.is_result(item) else None
 
     def new_arguments(self, old: Any, arguments: JsonObject, path: str) -> Any:
         if path == "custom.input" and isinstance(text := arguments.get("input"), str):
@@ -38,7 +37,7 @@ class _ResponsesShape(MessageShape):
     arguments = ("arguments",)
 
     def merged_role(self, item: Any) -> Role | None:
-        return responses.side_of(Fields(item)) if isinstance(item, dict) else None
+        return responses.side_of(item) if isinstance(item, dict) else None
 
     def new_text(self, text: str, like: Any = None) -> Any:
         return {"type": "input_text", "text": text}
@@ -56,7 +55,7 @@ OPENAI_CHAT = BuiltinFormat(
     # Mistral's thinking is a list, and xAI takes a choice of Anthropic's type.
     borrows=lambda item: isinstance(item.get("thinking"), list) or item.get("type") == "tool",
     owns_tool=is_typed_tool,
-    **described(__name__, "openai-chat"),
+    **described("openai-chat"),
 )
 """The `openai-chat` format, which most other hosts speak too."""
 
@@ -68,6 +67,6 @@ OPENAI_RESPONSES = BuiltinFormat(
     borrows=lambda item: ("function" in item and "name" in item) or item.get("type") in _ALSO_GEMINIS,
     owns_message=lambda item: item.get("role") is None and item.get("type") not in (None, "message"),
     owns_tool=is_typed_tool,
-    **described(__name__, "openai-responses"),
+    **described("openai-responses"),
 )
 """The `openai-responses` format."""

@@ -3,10 +3,8 @@
 Most other hosts speak this format too, each with additions of its own, and those are read here as well.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from tokenport import messages as neutral
@@ -15,10 +13,19 @@ from tokenport.errors import UnavailableError
 from tokenport.formats.failures import provider_error, raise_if_failure
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
 from tokenport.formats.openai import shared
-from tokenport.formats.replies import Answer, Collector, updated_usage
-from tokenport.json_values import as_list, compact_json, merged, present, to_base64, value_at, without
-from tokenport.messages import JsonObject
+from tokenport.formats.replies import Answer, Collector, merge
+from tokenport.json_values import (
+    as_list,
+    compact_json,
+    merged,
+    present,
+    to_base64,
+    value_at,
+    with_base64,
+    without,
+)
 from tokenport.messages.blocks import (
+    JsonObject,
     arguments_text,
     data_url,
     extension_of,
@@ -39,9 +46,10 @@ def read_request(source: JsonObject) -> neutral.Request:
     old_limit = "max_tokens" in body and "max_completion_tokens" not in body
     if not old_limit:
         body.discard("max_tokens")
+    tools = chain(body.each("tools"), body.each("functions"))
     request = neutral.Request(
         tuple(_read_messages(body)),
-        tools=[_read_tool(tool) for key in ("tools", "functions") for tool in body.each(key)],
+        tools=[tool.function_tool(CHAT, "function") for tool in tools],
         tool_choice=shared.read_tool_choice(body, nested=True) or _read_function_choice(body),
         parallel_tool_calls=body.take("parallel_tool_calls", bool),
         response_schema=shared.read_response_schema(body, "response_format"),
@@ -54,15 +62,15 @@ def read_request(source: JsonObject) -> neutral.Request:
 
 def _read_messages(body: Fields) -> Iterator[neutral.Message]:
     names: CallNames = {}
-    for are_results, messages in groupby(body.each("messages"), is_result):
+    for are_results, messages in groupby(body.each("messages"), lambda each: is_result(each.source)):
         if are_results:
             yield neutral.Message("user", [_read_result(message, names) for message in messages])
         else:
             yield from (_read_message(message, names) for message in messages)
 
 
-def is_result(message: Fields) -> bool:
-    return str(message.peek("role")).strip().lower() in ("tool", "function")
+def is_result(message: JsonObject) -> bool:
+    return str(message.get("role")).strip().lower() in ("tool", "function")
 
 
 def _read_message(message: Fields, names: CallNames) -> neutral.Message:
@@ -131,12 +139,6 @@ def _read_part(part: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
         case "file":
             return shared.read_file(part, part.child("file"), CHAT)
     return part.opaque(CHAT)
-
-
-def _read_tool(tool: Fields) -> neutral.Tool | neutral.Opaque:
-    if tool.take("type", str) not in ("function", None):
-        return tool.opaque(CHAT)
-    return neutral.Tool(**tool.within("function").function(), extras=tool.extras(CHAT))
 
 
 def _read_function_choice(body: Fields) -> neutral.ToolChoice | None:
@@ -312,6 +314,7 @@ _FAILURES = ("error", "network_error", "insufficient_system_resource", "abort")
 _STOP_DETAILS = ("native_finish_reason", "stop_reason", "matched_stop")
 # A delta's other fields, such as Groq's `channel`, describe one piece, and a request would refuse them.
 _MESSAGE_FIELDS = ("annotations", "images", "extra_content", "thought_signature")
+_ARGUMENT_KEYS = {"function": "arguments", "custom": "input"}
 
 
 def read_answer(source: JsonObject) -> Answer:
@@ -344,39 +347,17 @@ def read_usage(source: JsonObject) -> neutral.Usage | None:
     return usage or shared.read_token_usage(source, "input_tokens", "output_tokens")
 
 
-@dataclass
-class _StreamedCall:
-    """A tool call whose pieces are still arriving."""
-
-    id: str
-    name: str
-    kind: str
-    """`function`, or `custom` for a tool that takes free text."""
-    fields: JsonObject = field(default_factory=dict)
-    pieces: list[str] = field(default_factory=list)
-
-    def whole(self) -> JsonObject:
-        text = "".join(self.pieces)
-        # A gateway may pass on the empty object with which Claude starts a call (envoyproxy/ai-gateway#1465).
-        if self.kind == "function" and isinstance(parse_frozen(rest := text.removeprefix("{}")), dict):
-            text = rest
-        details = {"name": self.name, "input" if self.kind == "custom" else "arguments": text}
-        return {"type": self.kind, **self.fields, "id": self.id, self.kind: details}
-
-
 class StreamCollector(Collector):
+    """`parts` are the tool calls, in the order in which they began."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._body: dict[str, Any] = {}
         self._choice: dict[str, Any] = {}
         self._message: dict[str, Any] = {"role": "assistant"}
-        self._texts: dict[str, list[str]] = defaultdict(list)
-        self._parts: list[tuple[JsonObject, list[str]]] = []
-        self._details: list[tuple[dict[str, Any], dict[str, list[str]]]] = []
-        self._audio: list[bytes] = []
-        self._tool_calls: list[_StreamedCall] = []
+        self._content: list[dict[str, Any]] = []
+        self._details: list[dict[str, Any]] = []
         self._positions: dict[int | None, int] = {}
-        self._usage: JsonObject = {}
+        """For each index that the server gave, which call it now stands for."""
         self._ends_in_usage = False
 
     def take(self, event: Fields) -> Iterator[neutral.Delta]:
@@ -384,117 +365,102 @@ class StreamCollector(Collector):
         choice = _first_choice(event)
         holders = (event, groq, choice)  # Moonshot puts usage in the choice
         usage: JsonObject = next(filter(None, (holder.take("usage", dict) for holder in holders)), {})
-        self._usage = updated_usage(self._usage, usage, "prompt_tokens")
+        self.add_usage(usage, "prompt_tokens")
         if usage and not usage.get("prompt_tokens"):  # then no total agrees with the figures
-            self._usage = without(self._usage, "total_tokens")
+            self.usage = without(self.usage, "total_tokens")
         self._ends_in_usage = "total_tokens" in usage and bool(self._choice) and not event.peek("choices")
-        self._body |= {key: value for key, value in event.source.items() if value}
+        self.reply |= {key: value for key, value in event.source.items() if value}
         self._choice |= {key: value for key, value in choice.source.items() if value not in (None, "")}
         # A server that cannot stream may send its whole reply as the only event.
-        delta = choice.child("delta" if "delta" in choice or self._parts or self._tool_calls else "message")
-        yield from self._add_reasoning(delta)
-        for part in delta.each("content", {"type": "text"}):
-            yield from self._add_content(part)
+        is_piece = "delta" in choice or self._content or self.parts
+        yield from self._add(choice.child("delta" if is_piece else "message"))
+
+    def _add(self, delta: Fields) -> Iterator[neutral.Delta]:
+        shown = next((key for key in _REASONING_KEYS if delta.peek(key)), _REASONING_KEYS[0])
         audio = delta.child("audio")
-        for holder, key in ((delta, "refusal"), (audio, "transcript")):
-            if text := holder.text(key):
-                self._texts[key].append(text)
-                yield neutral.TextDelta(text)
-        if "data" in audio:
-            self._audio.append(audio.media(neutral.Audio, audio.take_any("data")).data or b"")
+        sound = {"data": audio.binary("data"), "transcript": (transcript := audio.text("transcript"))}
+        texts = {key: delta.text(key) for key in (shown, "refusal") if delta.peek(key)}
+        others = {key: delta.peek(key) for key in _MESSAGE_FIELDS if delta.peek(key)}
+        merge(self._message, texts | present(audio=sound if audio.source else None), *texts, *sound)
+        merge(self._message, others, "annotations", "images")
+        detailed = "".join(map(self._add_detail, delta.each("reasoning_details")))
+        yield neutral.ReasoningDelta(texts.get(shown) or detailed)
+        for part in delta.each("content", _TEXT):
+            yield from self._add_content(part)
+        yield from (neutral.TextDelta(texts.get("refusal", "")), neutral.TextDelta(transcript))
         for call in delta.each("tool_calls"):
             yield from self._add_to_call(call)
         if "function_call" in delta:
             yield from self._add_to_call(Fields({"index": 0, "function": delta.peek("function_call")}))
-        for key in _MESSAGE_FIELDS:
-            if value := delta.peek(key):
-                earlier = self._message.get(key)
-                both_lists = isinstance(earlier, list) and isinstance(value, list)
-                self._message[key] = earlier + value if both_lists else value
 
-    def _add_reasoning(self, delta: Fields) -> Iterator[neutral.Delta]:
-        shown = next((key for key in _REASONING_KEYS if delta.peek(key)), None)
-        if shown:
-            self._texts[shown].append(thought := delta.text(shown))
-            yield neutral.ReasoningDelta(thought)
-        for fragment in delta.each("reasoning_details"):  # OpenRouter's, with the signature last
-            detail, texts = self._details[-1] if self._details else ({}, {})
-            is_same = all(detail.get(key) == fragment.peek(key) for key in ("type", "index"))
-            has_text = fragment.peek("text") or fragment.peek("summary")
-            if not (detail and is_same) or "data" in fragment or (detail.get("signature") and has_text):
-                self._details.append(({}, defaultdict(list)))
-                detail, texts = self._details[-1]
-            detail |= {key: value for key, value in fragment.source.items() if value or not detail.get(key)}
-            for key in ("text", "summary"):
-                if text := fragment.text(key):
-                    texts[key].append(text)
-                    yield neutral.ReasoningDelta("" if shown else text)
+    def _add_detail(self, fragment: Fields) -> str:
+        """Add a fragment of OpenRouter's reasoning, whose signature comes last, and return its text."""
+        last = self._details[-1] if self._details else {}
+        is_same = last and all(last.get(key) == fragment.peek(key) for key in ("type", "index"))
+        text = fragment.text("text") + fragment.text("summary")
+        if not is_same or "data" in fragment or (last.get("signature") and text):
+            self._details.append({})
+        merge(self._details[-1], fragment.source, "text", "summary")
+        return text
 
     def _add_content(self, part: Fields) -> Iterator[neutral.Delta]:
-        """Mistral streams a list of parts, in which thinking is a list of texts."""
+        """Mistral streams a list of parts, in which thinking is a list of texts. It is kept as one text."""
         if (kind := part.peek("type")) not in ("text", "thinking"):
-            self._parts.append((part.source, []))
+            self._content.append(part.source)
             return
-        pieces = part.each("thinking", {"type": "text"}) if kind == "thinking" else [part]
-        if text := "".join(piece.text("text") for piece in pieces):
-            if not (self._parts and self._parts[-1][0].get("type") == kind):
-                self._parts.append(({}, []))
-            yield neutral.ReasoningDelta(text) if kind == "thinking" else neutral.TextDelta(text)
-        if self._parts and (last := self._parts[-1])[0].get("type", kind) == kind:
-            last[1].append(text)
-            self._parts[-1] = {**last[0], **present(**part.source)}, last[1]
+        pieces = part.each("thinking", _TEXT) if kind == "thinking" else [part]
+        text = "".join(piece.text("text") for piece in pieces)
+        if self._content and self._content[-1].get("type") == kind:
+            merge(self._content[-1], present(**part.source) | {kind: text}, kind)
+        elif text:
+            self._content.append(present(**part.source) | {kind: text})
+        yield neutral.ReasoningDelta(text) if kind == "thinking" else neutral.TextDelta(text)
 
     def _add_to_call(self, piece: Fields) -> Iterator[neutral.Delta]:
-        index = piece.take("index", int)  # it only tells calls apart, and may be -1
-        call_id = piece.text("id")
+        index, call_id = piece.take("index", int), piece.text("id")  # an index only tells calls apart
         kind = "custom" if "custom" in piece else "function"
-        name = piece.child(kind).text("name")
-        text = piece.child(kind).peek("input" if kind == "custom" else "arguments")
+        name, text = piece.child(kind).text("name"), piece.child(kind).peek(_ARGUMENT_KEYS[kind])
         text = text if isinstance(text, str) else "" if text is None else compact_json(text)
         position = self._positions.get(index)
+        known_id = self.parts.get(position, {}).get("id")
         # Some servers number every call 0, or none at all, so a name with a new id starts a new call too.
-        last = None if position is None else self._tool_calls[position]
-        if position is None or (name and last and (call_id != last.id if call_id else index is None)):
-            position = self._positions[index] = len(self._tool_calls)
-            self._tool_calls.append(_StreamedCall(call_id, "", kind))
-        call = self._tool_calls[position]
-        call.fields = merged(call.fields, present(**without(piece.source, kind, "index")))
-        call.id = call.id or call_id
-        call.pieces.append(text)
-        streamed = text if kind == "function" else ""  # a delta's arguments are JSON
-        if name and name != call.name:  # some servers repeat the name, and some send it late or in pieces
-            call.name += name
-            if call.name == name:
-                streamed = "".join(call.pieces) if kind == "function" else ""
-            yield self.start_call(position, call.id, call.name, streamed)
+        if position is None or (name and (call_id != known_id if call_id else index is None)):
+            position = self._positions[index] = len(self.parts)
+            self.parts[position] = {"kind": kind, "id": "", "name": ""}
+        call = self.parts[position]
+        # Some servers repeat the name, and some send it late or in pieces.
+        name = "" if name == call["name"] else name
+        fields = present(**without(piece.source, kind, "index"))
+        call |= {"id": call["id"] or call_id, "fields": merged(call.get("fields", {}), fields)}
+        merge(call, {"name": name, "text": text}, "name", "text")
+        # A delta's arguments are JSON. Those that came before the name have not been shown yet.
+        shown = "" if kind == "custom" else call["text"] if name and name == call["name"] else text
+        if name:
+            yield self.start_call(position, call["id"], call["name"], shown)
         else:
-            yield from self.continue_call(position, streamed)
+            yield from self.continue_call(position, shown)
 
     def body(self) -> JsonObject | None:
         # Some hosts behind Hugging Face give no finish reason. Their closing usage marks the end.
         if "finish_reason" not in self._choice and not self._ends_in_usage:
             return None
-        message = self._message | _joined(self._texts)
-        message["content"] = self._content()
-        if self._details:
-            message["reasoning_details"] = [detail | _joined(texts) for detail, texts in self._details]
-        if self._audio:
-            data = to_base64(b"".join(self._audio))
-            message["audio"] = {"data": data, "transcript": message.pop("transcript", "")}
-        if self._tool_calls:
-            message["tool_calls"] = [call.whole() for call in self._tool_calls]
-        stated = without(self._choice, "delta", "logprobs", "text")
-        choice = {"finish_reason": "stop", **stated, "message": message}
-        return {**self._body, "object": "chat.completion", "choices": [choice], "usage": self._usage or None}
-
-    def _content(self) -> str | list[JsonObject] | None:
-        parts: list[JsonObject] = []
-        for part, pieces in self._parts:
-            text = {"type": "text", "text": "".join(pieces)}
-            whole = {"thinking": [text]} if part.get("type") == "thinking" else text
-            parts.append({**part, **whole} if pieces else part)
-        return parts[0]["text"] if [part.get("type") for part in parts] == ["text"] else parts or None
+        parts = [_whole_part(part) for part in self._content]
+        content = parts[0]["text"] if [part.get("type") for part in parts] == ["text"] else parts or None
+        calls = [_whole_call(**call) for call in self.parts.values()]
+        lists = present(reasoning_details=self._details or None, tool_calls=calls or None)
+        message = with_base64(self._message) | {"content": content} | lists
+        choice = {"finish_reason": "stop", **without(self._choice, "delta", "logprobs", "text")}
+        whole = {"object": "chat.completion", "choices": [choice | {"message": message}]}
+        return {**self.reply, **whole, "usage": self.usage or None}
 
 
-def _joined(pieces: dict[str, list[str]]) -> dict[str, str]:
-    return {key: "".join(each) for key, each in pieces.items()}
+def _whole_part(part: JsonObject) -> JsonObject:
+    is_thinking = part.get("type") == "thinking"
+    return {**part, "thinking": [{**_TEXT, "text": part["thinking"]}]} if is_thinking else part
+
+
+def _whole_call(kind: str, id: str, name: str, text: str, fields: JsonObject) -> JsonObject:
+    # A gateway may pass on the empty object with which Claude starts a call (envoyproxy/ai-gateway#1465).
+    if kind == "function" and isinstance(parse_frozen(rest := text.removeprefix("{}")), dict):
+        text = rest
+    return {"type": kind, **fields, "id": id, kind: {"name": name, _ARGUMENT_KEYS[kind]: text}}

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
 from typing import Any
 
 from tokenport import messages as neutral
 from tokenport.errors import UnavailableError
 from tokenport.formats.failures import raise_if_failure
-from tokenport.formats.fields import ROLES, CallNames, Fields, lift_system, write_function
+from tokenport.formats.fields import ROLES, CallNames, Fields, lift_system, read_messages, write_function
 from tokenport.formats.openai import shared
 from tokenport.formats.replies import Answer, Collector
 from tokenport.json_values import merged, present
@@ -27,7 +27,7 @@ def read_request(source: JsonObject) -> neutral.Request:
     body.discard("model", "stream", "stream_options")
     parsed_as = shared.read_response_schema(body, "text_format")
     request = neutral.Request(
-        tuple(_read_messages(body.each("input"))),
+        read_messages(body.each("input"), side_of, _read_message, partial(_read_items, names={})),
         system=body.take("instructions", str),
         tools=[_read_tool(tool) for tool in body.each("tools")],
         tool_choice=shared.read_tool_choice(body, nested=False),
@@ -37,36 +37,28 @@ def read_request(source: JsonObject) -> neutral.Request:
         max_output_tokens=body.count("max_output_tokens"),
         extras=body.extras(RESPONSES),
     )
-    return lift_system(request, RESPONSES)
+    return lift_system(request, RESPONSES, always_spelled=True)  # or it would go back out as `instructions`
 
 
-def _read_messages(items: Iterable[Fields]) -> Iterator[neutral.Message]:
-    names: CallNames = {}
-    for side, group in groupby(items, side_of):
-        if side is not None:
-            yield neutral.Message(side, _read_items(group, names))
-            continue
-        for item in group:
-            if item.peek("type") not in ("message", None):
-                yield neutral.Message(item.role(), item.opaque(RESPONSES))
-                continue
-            item.discard("type")
-            role = item.role()
-            item.check_content()
-            blocks = [read_part(part) for part in item.each("content", _TEXT)]
-            yield neutral.Message(role, blocks, extras=shared.message_extras(item, RESPONSES))
-
-
-def side_of(item: Fields) -> neutral.Role | None:
+def side_of(item: JsonObject) -> neutral.Role | None:
     """Whose run of items this one belongs to, or `None` if it is a message of its own.
 
     The model's reasoning, text and calls in a row are one assistant message, and outputs one user message.
     """
-    kind, role = item.peek("type"), item.peek("role")
-    is_reference = kind is None and present(**item.source).keys() == {"id"}
+    kind, role = item.get("type"), item.get("role")
+    is_reference = kind is None and present(**item).keys() == {"id"}
     if role is not None or (kind in ("message", None) and not is_reference):
         return "assistant" if ROLES.get(str(role).strip().lower()) == "assistant" else None
     return "user" if str(kind).endswith(("_output", "_response")) else "assistant"
+
+
+def _read_message(item: Fields) -> neutral.Message:
+    role = item.role()
+    if item.take_any("type") not in ("message", None):
+        return neutral.Message(role, item.opaque(RESPONSES))
+    item.check_content()
+    blocks = [read_part(part) for part in item.each("content", _TEXT)]
+    return neutral.Message(role, blocks, extras=shared.message_extras(item, RESPONSES))
 
 
 def _read_items(items: Iterable[Fields], names: CallNames) -> list[neutral.Block]:
@@ -122,14 +114,12 @@ def read_part(part: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
             text = part.need("refusal" if kind == "refusal" else "text", str)
             return neutral.Text(text, **shared.leftovers(part, RESPONSES))
         case "input_image":
-            url, file_id = part.take("image_url", str), part.take("file_id", str)
-            detail = part.take("detail", str)
-            leftovers = shared.leftovers(part, RESPONSES, uploaded=file_id is not None)
-            return part.media(neutral.Image, url=url, file_id=file_id, detail=detail, **leftovers)
+            labels = part.strings("file_id", "detail", url="image_url")
+            leftovers = shared.leftovers(part, RESPONSES, uploaded=labels["file_id"] is not None)
+            return part.media(neutral.Image, **labels, **leftovers)
         case "input_audio" if "audio_url" in part or "file_id" in part:
-            url, file_id = part.take("audio_url", str), part.take("file_id", str)
-            extras = part.extras(RESPONSES, uploaded=file_id is not None)
-            return part.media(neutral.Audio, url=url, file_id=file_id, extras=extras)
+            uploaded, labels = "file_id" in part, part.strings("file_id", url="audio_url")
+            return part.media(neutral.Audio, **labels, extras=part.extras(RESPONSES, uploaded=uploaded))
         case "input_file":
             return shared.read_file(part, part, RESPONSES)
     return part.opaque(RESPONSES, _PART)
@@ -289,14 +279,14 @@ def read_usage(source: JsonObject) -> neutral.Usage | None:
 
 
 class StreamCollector(Collector):
-    def __init__(self) -> None:
-        super().__init__()
-        self._items: list[JsonObject] = []
-        self._response: JsonObject | None = None
-        self._call: object = None
-        self._without_arguments: set[object] = set()  # some servers give them only with the finished item
+    """The last event holds the whole reply. `parts` are the items as each was when it was done."""
+
+    _call: object = None
+    """The key of the latest call, for llama.cpp, whose events have no index."""
 
     def take(self, event: Fields) -> Iterator[neutral.Delta]:
+        index = event.peek("output_index")
+        call = self._call if index is None else str(index)
         match event.text("type").removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
                 yield neutral.TextDelta(event.text("delta"))
@@ -305,30 +295,23 @@ class StreamCollector(Collector):
             case "reasoning_summary_part.added" if event.count("summary_index"):
                 yield neutral.ReasoningDelta("\n\n")
             case "output_item.added" if (item := event.child("item")).peek("type") == "function_call":
-                call_id, index = item.text("call_id"), event.count("output_index")
-                self._call = call_id if index is None else index
-                if not item.peek("arguments"):
-                    self._without_arguments.add(self._call)
+                call_id = item.text("call_id")
+                self._call = call_id if index is None else call
                 yield self.start_call(self._call, call_id, item.text("name"), item.text("arguments"))
             case "function_call_arguments.delta":
-                index = event.count("output_index")  # llama.cpp gives none
-                self._without_arguments.discard(call := self._call if index is None else index)
                 yield from self.continue_call(call, event.text("delta"))
             case "output_item.done":
-                self._items.append((item := event.child("item")).source)
-                index = event.count("output_index")
-                call = self._call if index is None else index
-                if item.peek("type") == "function_call" and call in self._without_arguments:
+                self.parts[len(self.parts)] = (item := event.child("item")).source
+                # Some servers give the arguments only with the finished item.
+                began_empty = call in self.calls and not self.calls[call].arguments
+                if began_empty and self.arguments(call) is None and item.peek("type") == "function_call":
                     yield from self.continue_call(call, item.text("arguments"))
             case "completed" | "incomplete" | "failed":
-                self._response = event.child("response").source
-                raise_if_failure(self._response)
+                self.reply = {"output": None, **event.child("response").source}
+                raise_if_failure(event.child("response").source)
 
     def body(self) -> JsonObject | None:
-        if self._response is None:
-            return None
         # OpenAI asks that encrypted reasoning be taken from `output_item.done`. An item cut short has none.
-        in_response = [item.source for item in Fields(self._response).each("output")]
-        finished = {item["id"]: item for item in self._items if isinstance(item.get("id"), str)}
-        output = [finished.get(str(item.get("id")), item) for item in in_response] or self._items
-        return {**self._response, "output": output}
+        done = {item["id"]: item for item in self.parts.values() if isinstance(item.get("id"), str)}
+        output = [done.get(str(item.peek("id")), item.source) for item in Fields(self.reply).each("output")]
+        return {**self.reply, "output": output or list(self.parts.values())} if self.reply else None

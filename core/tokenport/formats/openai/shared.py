@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from tokenport.formats.fields import Fields
-from tokenport.formats.replies import first_count, usage_from
+from tokenport.formats.replies import usage_from
 from tokenport.json_values import as_list, present, value_at
-from tokenport.messages import Document, ResponseSchema
-from tokenport.messages.blocks import MEDIA_TYPES, Json, JsonObject, Media, Part, ResultBlock, ToolResult
-from tokenport.messages.request import Thinking, ToolChoice, ToolMode, Usage, with_extras
+from tokenport.messages import ResultBlock
+from tokenport.messages.blocks import MEDIA_TYPES, Document, Json, JsonObject, Media, Part, ToolResult
+from tokenport.messages.request import ResponseSchema, Thinking, ToolChoice, ToolMode, Usage, with_extras
 
 _MODES: dict[str, ToolMode] = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 _READ_KEYS = ("prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens", "cache_read_input_tokens")
@@ -47,18 +47,12 @@ def write_output(result: ToolResult, write: Callable[[ResultBlock], dict[str, An
 
 
 def read_file(part: Fields, file: Fields, format_name: str) -> Media:
-    data, name, file_id = file.take_any("file_data"), file.take("filename", str), file.take("file_id", str)
+    data = file.take_any("file_data")
+    labels = file.strings("file_id", "detail", name="filename", url="file_url")
     declared = isinstance(data, str) and data.startswith("data:")
-    return file.media(
-        Document,
-        data,
-        media_type=None if declared else MEDIA_TYPES.get((name or "").rpartition(".")[2].lower()),
-        url=file.take("file_url", str),
-        file_id=file_id,
-        name=name,
-        detail=file.take("detail", str),
-        **leftovers(part, format_name, uploaded=file_id is not None),
-    )
+    media_type = None if declared else MEDIA_TYPES.get((labels["name"] or "").rpartition(".")[2].lower())
+    rest = leftovers(part, format_name, uploaded=labels["file_id"] is not None)
+    return file.media(Document, data, media_type=media_type, **labels, **rest)
 
 
 def read_output(
@@ -114,12 +108,8 @@ def read_response_schema(holder: Fields, key: str) -> ResponseSchema | None:
     if kind != "json_schema":
         return ResponseSchema() if kind == "json_object" else None
     spec = form.within("json_schema")
-    return ResponseSchema(
-        spec.schema("schema"),
-        name=spec.take("name", str),
-        description=spec.take("description", str),
-        strict=spec.take("strict", bool),
-    )
+    labels = spec.strings("name", "description")
+    return ResponseSchema(spec.schema("schema"), **labels, strict=spec.take("strict", bool))
 
 
 def write_response_schema(form: ResponseSchema | None, *, nested: bool) -> dict[str, Any] | None:
@@ -146,18 +136,14 @@ def read_token_usage(source: JsonObject, input_key: str, output_key: str) -> Usa
     body = Fields(source)
     holder = body if body.peek("usage") or "x_groq" not in body else body.child("x_groq")
     usage = holder.within("usage")
-    cached = usage.child(f"{input_key}_details")
-    prompt = usage.count(input_key)
-    read = first_count((cached, "cached_tokens"), *((usage, key) for key in _READ_KEYS))
+    prompt, output, total = map(usage.count, (input_key, output_key, "total_tokens"))
+    read = usage.figure(f"{input_key}_details.cached_tokens", *_READ_KEYS)
     # This field marks xAI's usage, whose prompt always holds its cached part. On Azure the cached figure
     # also takes in a hidden prompt, so it can be the larger one.
     if "num_sources_used" in usage and prompt and read:
         read = min(read, prompt)
-    output, total = usage.count(output_key), usage.count("total_tokens")
-    written = first_count((cached, "cache_write_tokens"), (usage, "cache_creation_input_tokens"))
-    thought = first_count(
-        (usage.child(f"{output_key}_details"), "reasoning_tokens"), (usage, "reasoning_tokens")
-    )
+    written = usage.figure(f"{input_key}_details.cache_write_tokens", "cache_creation_input_tokens")
+    thought = usage.figure(f"{output_key}_details.reasoning_tokens", "reasoning_tokens")
     return usage_from(prompt, output, read=read, written=written, reasoning=thought, total=total)
 
 
