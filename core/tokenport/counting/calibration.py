@@ -1,7 +1,7 @@
 """A user's calibration of one model: its file, and the family that counts by it.
 
 A calibration borrows the framing of a built-in model and one of the shipped vocabularies, and adjusts what
-some parts of a request cost. `calibration_search.py` makes one from recorded requests.
+some parts of a request cost. regression.py makes one from recorded requests.
 
 No figure refers to a built-in constant. A part's constant is what it adds to a fixed, tiny request, so a
 count measures what the built-in framing charges for the same part today, and adds the difference.
@@ -9,9 +9,10 @@ count measures what the built-in framing charges for the same part today, and ad
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -26,8 +27,7 @@ from tokenport.counting.text.vocabularies import TOKENIZERS, VOCABULARIES, scrip
 from tokenport.errors import InputError, InputTypeError
 from tokenport.formats.fields import Fields
 from tokenport.json_values import compact_json
-from tokenport.messages.blocks import Block, Json, Media, Reasoning, ToolCall, ToolResult
-from tokenport.messages.facts import Note, Target
+from tokenport.messages import Block, Json, Media, Note, Reasoning, Target, ToolCall, ToolResult
 from tokenport.messages.request import Message, Request, ResponseSchema, Thinking, Tool
 
 # --- The parts that a calibration has figures for ---
@@ -56,9 +56,6 @@ class CalibratedPart(NamedTuple):
 PARTS = {name: CalibratedPart(**fields) for name, fields in _DATA["parts"].items()}
 SCALES = tuple(name for name, part in PARTS.items() if part.stiffness)
 MEDIA = ("image", "document", "audio", "video")
-
-
-LONG_TEXT_CHARACTERS = 1_000
 
 _USER, _REPLY = Message("user", "a"), Message("assistant", "a")
 _TOOLS = [Tool(name, "a", {"type": "object", "properties": {"a": {"type": "string"}}}) for name in "fg"]
@@ -95,11 +92,6 @@ REFERENCES: dict[str, tuple[Request, Request | None]] = {
 """For each constant, a request with the part and one without. Stored files rely on these never changing."""
 
 
-def _schema_kilobytes(schema: object) -> float:
-    """Its size beyond that of the schema which the constant `schema` includes."""
-    return (len(compact_json(schema)) - len(compact_json(_SCHEMA))) / 1_000
-
-
 # --- The framings and vocabularies that it can borrow ---
 
 
@@ -109,10 +101,6 @@ class Framing(NamedTuple):
     """The model's own, which a search tries first."""
     platform: str = "other"
 
-    def target(self, format: str) -> Target:
-        info = lookup(self.model, self.platform)
-        return Target(model_id=self.model, info=info, format=format, platform=self.platform)
-
 
 FRAMINGS = {name: Framing(**fields) for name, fields in _DATA["framings"].items()}
 
@@ -120,10 +108,7 @@ FRAMINGS = {name: Framing(**fields) for name, fields in _DATA["framings"].items(
 # --- The file: `tokenport-calibration`, version 1. docs/calibrating.md explains its fields ---
 
 FORMAT, VERSION = "tokenport-calibration", 1
-SHARE = "share"
-
-
-RANGE_TERMS = (SHARE, *(name for name, part in PARTS.items() if part.has_range))
+RANGE_TERMS = ("share", *(name for name, part in PARTS.items() if part.has_range))
 
 _MAX_BYTES = 100_000
 _LARGEST_FIGURE = 1_000_000
@@ -147,6 +132,17 @@ class Calibration:
 
     def document(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, "about": self.about, **vars(self)}
+
+    def estimator(self, format: str, *, precise: bool = True) -> Estimator:
+        family, tokenizer = CalibratedFamily(self, format), TOKENIZERS[self.vocabulary]
+        return Estimator(family, family.target, None if precise else replace(tokenizer, precise=None))
+
+    def unadjusted_costs(self, format: str, names: Iterable[str]) -> dict[str, float]:
+        """What these parts cost by today's built-in framing, under this vocabulary and these scales."""
+        # Only some Python versions have the precise tokenizer, and a file must mean the same on all.
+        estimate = replace(self, constants={}).estimator(format, precise=False).estimate
+        pairs = {name: [estimate(each).tokens if each else 0 for each in REFERENCES[name]] for name in names}
+        return {name: with_it - without for name, (with_it, without) in pairs.items()}
 
 
 def read_calibration(path: str | os.PathLike[str]) -> Calibration:
@@ -204,8 +200,6 @@ def _figures(fields: Fields, key: str, names: Collection[str], *, least: int) ->
 def _known(name: object, names: Collection[str], place: str) -> str:
     if isinstance(name, str) and name in names:
         return name
-    from difflib import get_close_matches
-
     near = get_close_matches(str(name), names, n=1)
     advice = f" Did you mean {near[0]!r}?" if near else ""
     raise InputError(f"{place}: {name!r:.40} is unknown.{advice} If a later tokenport wrote it, upgrade")
@@ -216,6 +210,7 @@ def _known(name: object, names: Collection[str], place: str) -> str:
 T = TypeVar("T")
 
 _PREFIX = "calibrated "  # keeps the parts apart from the framing's own constants
+_LONG_TEXT_CHARACTERS = 1_000
 _CHARACTERS_PER_TOKEN = 4  # for margins alone
 # Assumed, as shares: how far a file's price may be off where the rows contradict the framing's rule for it,
 # and how far a count may be off through another API than the rows'.
@@ -229,24 +224,26 @@ class CalibratedFamily(WrapperFamily):
 
     def __init__(self, calibration: Calibration, format: str) -> None:
         self._calibration = calibration
-        self.target = FRAMINGS[calibration.framing].target(format)
+        model, _, platform = FRAMINGS[calibration.framing]
+        self.target = Target(model_id=model, info=lookup(model, platform), format=format, platform=platform)
         """The model whose framing it borrows."""
         super().__init__(cast(Family, family_of(self.target.info)))
 
     def profile(self, target: Target) -> Profile:
         calibration, built_in = self._calibration, self.wrapped.profile(self.target)
-        unadjusted = unadjusted_costs(calibration, self.target.format, calibration.constants)
-        constants = {name: tokens - unadjusted[name] for name, tokens in calibration.constants.items()}
-        scales = {
-            name: calibration.scales.get(each.stand_in, 1) for name, each in PARTS.items() if each.stand_in
-        }
-        constants |= {name: scale - 1 for name, scale in {**scales, **calibration.scales}.items()}
+        stored = calibration.constants
+        unadjusted = calibration.unadjusted_costs(self.target.format, stored) if stored else {}
+        constants = {name: stored[name] - tokens for name, tokens in unadjusted.items()}
+        for name in SCALES:
+            constants[name] = (
+                calibration.scales.get(name, calibration.scales.get(PARTS[name].stand_in, 1)) - 1
+            )
 
         spreads = dict(calibration.range)
         for name in filter(constants.get, MEDIA):
             spreads[name] = max(spreads.get(name, 0), _SCALED_MEDIA_MARGIN * calibration.scales[name])
         spreads |= {name: part.unseen_margin for name, part in PARTS.items() if name not in calibration.shown}
-        doubt, notes = spreads.pop(SHARE, 0), []
+        doubt, notes = spreads.pop("share", 0), []
         if self.target.format != calibration.api:
             doubt += _OTHER_API_MARGIN
             message = f"the calibration was made through another API, {calibration.api}"
@@ -265,45 +262,43 @@ class CalibratedFamily(WrapperFamily):
 
     def tally_system(self, tally: Tally, request: Request) -> None:
         self._borrow(tally, self.wrapped.tally_system, request)
-        self._frame(tally, "system", bool(request.system))
+        self._list(tally, tally.frame, system=bool(request.system))
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
         mode = request.tool_choice and request.tool_choice.mode
         scale = "unused_tool_text" if mode == "none" else "tool_text"
         self._borrow(tally, self.wrapped.tally_tools, request, scale)
-        if not request.tools:
-            return
-        self._add(tally, "tools")
-        self._add(tally, "further_tool", len(request.tools) - 1)
-        self._add(tally, "forced_tool", mode == "required")
-        self._add(tally, "unused_tools", mode == "none")
-        # The learned range replaces the framing's margin for how hosts declare tools. A note means that the
-        # margin may have another cause, so it then stays.
-        if not tally.notes:
-            tally.below = tally.above = 0
+        if request.tools:
+            self._list(tally, tally.add, tools=1, further_tool=len(request.tools) - 1)
+            self._list(tally, tally.add, forced_tool=mode == "required", unused_tools=mode == "none")
+            # The learned range replaces the framing's margin for how hosts declare tools. A note means that
+            # the margin may have another cause, so it then stays.
+            if not tally.notes:
+                tally.below = tally.above = 0
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         self._borrow(tally, self.wrapped.tally_framing, request)
         # The rows showed what this host adds to every request, so the framing's margin for that is removed.
-        tally.below = max(0, tally.below - self._plain_framing.below)
-        tally.above = max(0, tally.above - self._plain_framing.above)
-        self._frame(tally, "request")
-        self._frame(tally, "prefill", bool(request.messages) and request.messages[-1].role == "assistant")
-        if (thinks := asks_to_think(request)) is not None:
-            self._frame(tally, "thinking" if thinks else "no_thinking")
-        if (wanted := request.response_schema) and wanted.schema is not None:
-            self._frame(tally, "schema")
-            self._frame(tally, "schema_kilobyte", _schema_kilobytes(wanted.schema))
+        plain = Tally(self.target, self.setting(PLAIN, self.target))
+        self.wrapped.tally_framing(plain, PLAIN)
+        tally.below, tally.above = max(0, tally.below - plain.below), max(0, tally.above - plain.above)
+        is_prefilled = bool(request.messages) and request.messages[-1].role == "assistant"
+        thinks, wanted = asks_to_think(request), request.response_schema
+        self._list(tally, tally.frame, request=1, prefill=is_prefilled)
+        self._list(tally, tally.frame, thinking=thinks is True, no_thinking=thinks is False)
+        if wanted and wanted.schema is not None:
+            # The constant `schema` includes the size of the reference's.
+            beyond = len(compact_json(wanted.schema)) - len(compact_json(_SCHEMA))
+            self._list(tally, tally.frame, schema=1, schema_kilobyte=beyond / 1_000)
         elif wanted:
-            self._frame(tally, "json_mode")
+            self._list(tally, tally.frame, json_mode=1)
 
     def tally_message(self, tally: Tally, message: Message) -> None:
         self._borrow(tally, self.wrapped.tally_message, message)
         self._tally_blocks(tally, message.content)
-        self._frame(tally, "exchange", message.role == "assistant")
+        self._list(tally, tally.frame, exchange=message.role == "assistant")
         if calls := len(message.tool_calls):
-            self._frame(tally, "tool_call")
-            self._frame(tally, "parallel_call", calls - 1)
+            self._list(tally, tally.frame, tool_call=1, parallel_call=calls - 1)
 
     def tally_block(self, tally: Tally, block: Block | Json) -> None:
         self._borrow(tally, self.wrapped.tally_block, block)
@@ -314,7 +309,7 @@ class CalibratedFamily(WrapperFamily):
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
         self._borrow(tally, self.wrapped.tally_tool, tool, scale="tool_text")
-        self._add(tally, "further_tool")
+        self._list(tally, tally.add, further_tool=1)
 
     def _borrow(self, tally: Tally, write: Callable[[Tally, T], None], part: T, scale: str = "text") -> None:
         """List a part as the borrowed framing does, and put each of its texts under a scale."""
@@ -322,8 +317,8 @@ class CalibratedFamily(WrapperFamily):
         def scale_of(text: str) -> str:
             name = scale if script(text) == "Latin" else "non_latin_text"
             constant = self._use(tally, name)
-            if name == "text" and len(text) >= LONG_TEXT_CHARACTERS:
-                self._add(tally, "long_text", len(text) / _CHARACTERS_PER_TOKEN)
+            if name == "text" and len(text) >= _LONG_TEXT_CHARACTERS:
+                tally.add(self._use(tally, "long_text"), len(text) / _CHARACTERS_PER_TOKEN)
             return constant
 
         tally.target = self.target
@@ -336,19 +331,16 @@ class CalibratedFamily(WrapperFamily):
                 self._tally_blocks(tally, block.content)
             elif isinstance(block, Reasoning):
                 size = len(block.text or block.signature or "") / _CHARACTERS_PER_TOKEN
-                self._add(tally, "reasoning", block.tokens or size)
+                self._list(tally, tally.add, reasoning=block.tokens or size)
             elif isinstance(block, Media):
                 alone = Tally(self.target, tally.setting)
                 self.wrapped.tally_block(alone, block)
-                self._add(tally, type(block).__name__.lower(), max(1, alone.known_tokens))
+                tally.add(self._use(tally, type(block).__name__.lower()), max(1, alone.known_tokens))
 
-    def _add(self, tally: Tally, name: str, times: float = 1) -> None:
-        if times:
-            tally.add(self._use(tally, name), times)
-
-    def _frame(self, tally: Tally, name: str, times: float = 1) -> None:
-        if times:
-            tally.frame(self._use(tally, name), times)
+    def _list(self, tally: Tally, add: Callable[[str, float], None], **uses: float) -> None:
+        """List how often each part is used, with `tally.add` as content or with `tally.frame` as framing."""
+        for name in filter(uses.get, uses):
+            add(self._use(tally, name), uses[name])
 
     def _use(self, tally: Tally, name: str) -> str:
         """The constant for a part, after a note if none of the calibration's rows held that part."""
@@ -357,35 +349,10 @@ class CalibratedFamily(WrapperFamily):
             tally.note("not_calibrated", message)
         return _PREFIX + name
 
-    @cached_property
-    def _plain_framing(self) -> Tally:
-        tally = Tally(self.target, self.setting(PLAIN, self.target))
-        self.wrapped.tally_framing(tally, PLAIN)
-        return tally
-
-
-def estimator_for(calibration: Calibration, format: str, *, precise: bool = True) -> Estimator:
-    family, tokenizer = CalibratedFamily(calibration, format), TOKENIZERS[calibration.vocabulary]
-    return Estimator(family, family.target, None if precise else replace(tokenizer, precise=None))
-
-
-def unadjusted_costs(calibration: Calibration, format: str, names: Iterable[str]) -> dict[str, float]:
-    """What these parts cost by today's built-in framing, under the calibration's vocabulary and scales."""
-    if not (names := list(names)):
-        return {}
-    # Only some Python versions have the precise tokenizer, and a file must mean the same on all.
-    estimator = estimator_for(replace(calibration, constants={}), format, precise=False)
-
-    def tokens(request: Request | None) -> float:
-        return estimator.estimate(request).tokens if request else 0
-
-    return {name: tokens(REFERENCES[name][0]) - tokens(REFERENCES[name][1]) for name in names}
-
 
 def parts_used(estimate: Estimate) -> dict[str, float]:
-    uses: dict[str, float] = {}
+    """How often a request that was counted by a calibration used each part."""
+    uses = Counter[str]()
     for cost in estimate.costs:
-        for constant, times in cost.constants.items():
-            if (name := constant.removeprefix(_PREFIX)) != constant:
-                uses[name] = uses.get(name, 0) + times
-    return uses
+        uses.update(cost.constants)
+    return {name.removeprefix(_PREFIX): times for name, times in uses.items() if name.startswith(_PREFIX)}

@@ -6,8 +6,7 @@ The figures are in `catalog/data/caps.toml`. The two tables at the end of this f
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tokenport.catalog import caps_of
 from tokenport.counting.media import image_size, read_pdf
@@ -31,8 +30,7 @@ _sizes: Memo[tuple[int, int]] = Memo()
 _page_counts: Memo[int] = Memo()
 
 
-@dataclass(frozen=True)
-class Breach:
+class Breach(NamedTuple):
     cap: str
     """Its name in `caps.toml`."""
     limit: int
@@ -47,71 +45,63 @@ class Breach:
 
     @property
     def note(self) -> Note:
-        unit = (_ON_EACH | _ON_ALL)[self.cap][2]
+        unit = _MEASURES[self.cap][2]
         text = f"the provider takes at most {self.limit:,} {unit}, and there are {self.found:,}"
         return Note("over_provider_cap", text)
 
 
 def large_parts_by_message(request: Request) -> list[tuple[Part, ...]]:
     """Each message's files and long texts."""
-    return _large_parts.map(_large_parts_of, request.messages)
+    return _large_parts.map(lambda message: tuple(filter(_is_large, _parts([message]))), request.messages)
 
 
 def breaches(request: Request, target: Target) -> tuple[Breach, ...]:
     """A file that is given by URL or id is never fetched, so it counts as one item of no size."""
-    held = large_parts_by_message(request)
-    if not any(held):
+    if not any(held := large_parts_by_message(request)):
         return ()
-    parts = [(index, part) for index, each in enumerate(held) for part in each]
-    return tuple(_breaches(request, parts, caps_of(target)))
+    parts, caps = [(index, part) for index, each in enumerate(held) for part in each], caps_of(target)
+    found = (_breach(cap, caps, parts, request) for cap in _MEASURES if cap in caps)
+    return tuple(filter(None, found))
 
 
-def _breaches(request: Request, parts: list[Placed], caps: dict[str, Any]) -> Iterator[Breach]:
-    for cap, (kind, size, _) in (_ON_EACH | _ON_ALL).items():
-        if cap not in caps:
-            continue
-        limit, capped = caps[cap], [each for each in parts if isinstance(each[1], kind)]
-        if cap == "document_bytes":
-            exempt = caps.get("large_document_formats", ())
-            capped = [(at, d) for at, d in capped if isinstance(d, Media) and extension_of(d) not in exempt]
-        if cap == "many_images":
-            # Either the large images go, or as many of the oldest as it takes to be few again.
-            few, side = limit
-            for large in _each(cap, side, capped, size) if len(capped) > few else ():
-                yield Breach(cap, side, large.found, min(tuple(capped[:-few]), large.excess, key=len))
-        elif cap in _ON_EACH:
-            yield from _each(cap, limit, capped, size)
-        elif cap != "request_bytes":
-            yield from _together(cap, limit, capped, size)
-        # Measuring all the text takes time, and only matters once the large parts come near the cap.
-        elif 2 * sum(len(part.text) if isinstance(part, Text) else size(part) for _, part in parts) > limit:
-            rest = _other_bytes((*request.system, *request.tools, *_parts(request.messages)))
-            yield from _together(cap, limit, capped, size, rest)
+def _breach(cap: str, caps: dict[str, Any], parts: list[Placed], request: Request) -> Breach | None:
+    (kind, size, _), limit = _MEASURES[cap], caps[cap]
+    capped = [each for each in parts if isinstance(each[1], kind)]
+    if cap == "document_bytes":
+        exempt = caps.get("large_document_formats", ())
+        capped = [(at, d) for at, d in capped if isinstance(d, Media) and extension_of(d) not in exempt]
+    if cap == "many_images":
+        # Either the large images go, or as many of the oldest as it takes to be few again.
+        few, side = limit
+        large = _each(cap, side, capped) if len(capped) > few else None
+        return large and large._replace(excess=min(tuple(capped[:-few]), large.excess, key=len))
+    if cap != "request_bytes":
+        return _each(cap, limit, capped) if cap in _ON_EACH else _together(cap, limit, capped)
+    # Measuring all the text takes time, and only matters once the large parts come near the cap.
+    if 2 * sum(len(part.text) if isinstance(part, Text) else size(part) for _, part in parts) <= limit:
+        return None
+    everything = (*request.system, *request.tools, *_parts(request.messages))
+    return _together(cap, limit, capped, rest=sum(map(_bytes_beside_data, everything)))
 
 
-def _each(cap: str, limit: int, parts: list[Placed], size: Callable[[Any], int]) -> Iterator[Breach]:
-    if over := tuple(each for each in parts if size(each[1]) > limit):
-        yield Breach(cap, limit, max(size(part) for _, part in over), over)
+def _each(cap: str, limit: int, parts: list[Placed]) -> Breach | None:
+    sizes = [_MEASURES[cap][1](part) for _, part in parts]
+    over = tuple(each for each, size in zip(parts, sizes, strict=True) if size > limit)
+    return Breach(cap, limit, max(sizes), over) if over else None
 
 
-def _together(
-    cap: str, limit: int, parts: list[Placed], size: Callable[[Any], int], rest: int = 0
-) -> Iterator[Breach]:
-    if (found := rest + sum(sizes := [size(part) for _, part in parts])) <= limit:
-        return
-    excess, left = [], found
+def _together(cap: str, limit: int, parts: list[Placed], rest: int = 0) -> Breach | None:
+    sizes = [_MEASURES[cap][1](part) for _, part in parts]
+    excess, left = [], (found := rest + sum(sizes))
     for index in sorted(range(len(parts)), key=lambda index: rest + sizes[index] <= limit):
         if left > limit and sizes[index]:
             excess.append(parts[index])
             left -= sizes[index]
-    yield Breach(cap, limit, found, tuple(excess) if left <= limit else ())
+    return Breach(cap, limit, found, tuple(excess) if left <= limit else ()) if found > limit else None
 
 
-def _large_parts_of(message: Message) -> tuple[Part, ...]:
-    parts = _parts([message])
-    return tuple(
-        p for p in parts if (len(p.text) > _LONG_TEXT if isinstance(p, Text) else isinstance(p, Media))
-    )
+def _is_large(part: Part) -> bool:
+    return len(part.text) > _LONG_TEXT if isinstance(part, Text) else isinstance(part, Media)
 
 
 def _parts(messages: Iterable[Message]) -> Iterator[Part]:
@@ -120,13 +110,10 @@ def _parts(messages: Iterable[Message]) -> Iterator[Part]:
             yield from block.content if isinstance(block, ToolResult) else (block,)
 
 
-def _other_bytes(parts: Iterable[Part]) -> int:
-    """About what these take in a body, apart from the files' own bytes."""
-    total = 0
-    for part in parts:
-        values: list[Any] = [] if isinstance(part, Media) else list(vars(part).values())
-        total += _BYTES_AROUND_A_PART + len(json.dumps(values, default=lambda _: None))
-    return total
+def _bytes_beside_data(part: Part) -> int:
+    """About what a part takes in a body, apart from a file's own bytes."""
+    values = [] if isinstance(part, Media) else list(vars(part).values())
+    return _BYTES_AROUND_A_PART + len(json.dumps(values, default=lambda _: None))
 
 
 def _bytes(media: Media) -> int:
@@ -169,3 +156,4 @@ _ON_ALL: dict[str, Measure] = {
     "request_bytes": (Media, lambda media: -(-_bytes(media) // 3) * 4, "bytes in the request"),
     "many_images": (Image, lambda image: max(_size(image)), "pixels in a side of one of so many images"),
 }
+_MEASURES = _ON_EACH | _ON_ALL

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from tokenport.counting import media as probes
+from tokenport.counting.media.documents import unpacked_size
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.bpe import O200K
 from tokenport.json_values import compact_json
@@ -64,7 +65,7 @@ def unseen(tally: Tally, block: Media, figures: tuple[float, float, float] | Non
             return
         # A tiny file cannot hold the usual document, and a huge one may hold far more.
         (usual, low, high), size = _UNSEEN[Document], len(block.data)
-        most = probes.unpacked_size(block.data) // _LEAST_BYTES_PER_TOKEN
+        most = unpacked_size(block.data) // _LEAST_BYTES_PER_TOKEN
         figures = min(usual, size), min(low, size // 20), max(high, most)
     add(tally, figures or _UNSEEN[kind])
     name = kind.__name__.lower()

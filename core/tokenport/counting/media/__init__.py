@@ -5,5 +5,4 @@ logs, and its work is bounded by counted steps, so the same bytes give the same 
 """
 
 from tokenport.counting.media.audiovisual import duration, has_audio_track, image_size
-from tokenport.counting.media.documents import document_sample, document_text, unpacked_size
-from tokenport.counting.media.pdf import Pdf, pdf_page_texts, read_pdf
+from tokenport.counting.media.documents import Pdf, document_sample, document_text, pdf_page_texts, read_pdf

@@ -1,8 +1,9 @@
 """An image's dimensions, and how long audio and video play, from their headers."""
 
 from collections.abc import Iterator
-from struct import unpack_from
-from typing import NamedTuple
+from contextlib import suppress
+from struct import iter_unpack, unpack_from
+from typing import TypeAlias
 
 from tokenport.counting.media.budget import UNREADABLE, Budget, MeteredFile
 from tokenport.messages.blocks import sniff_media_type
@@ -22,11 +23,11 @@ def image_size(data: bytes) -> tuple[int, int] | None:
     import imagesize
 
     file = MeteredFile(data, Budget(_READS), bytes_per_step=16)  # what it reads, it parses byte by byte
-    try:
+    with suppress(*UNREADABLE):
         width, height = imagesize.get(file, exif_rotation=False)
-    except UNREADABLE:
-        return None
-    return (width, height) if 0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE else None
+        if 0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE:
+            return width, height
+    return None
 
 
 # --- Audio and video ---
@@ -37,51 +38,45 @@ _WAV_HEADER_BYTES = 44
 _WAV_HEADER_SEARCH = 1024
 _MP4_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")  # old QuickTime files have no ftyp
 
-
-class Playback(NamedTuple):
-    seconds: float | None = None
-    has_audio: bool | None = None
+Playback: TypeAlias = tuple[float | None, bool | None]
+"""A file's seconds, and whether it has sound. `None` is unknown."""
 
 
 def duration(data: bytes) -> float | None:
     """Seconds, for WAV, MP3, AAC, OGG, FLAC, AIFF, WMA, M4A, MP4, MOV, 3GP, WebM and Matroska."""
-    seconds = _probe(data).seconds
+    seconds, _ = _probe(data)
     return seconds if seconds and 0 < seconds <= _LONGEST_SECONDS else None
 
 
 def has_audio_track(data: bytes) -> bool | None:
-    return _probe(data).has_audio
+    return _probe(data)[1]
 
 
 def _probe(data: bytes) -> Playback:
-    budget = Budget(_STEPS)
-    try:
+    with suppress(*UNREADABLE):
         if sniff_media_type(data) == "video/webm":
-            return _read_matroska(data, budget)
+            return _read_matroska(data)
         if data.startswith(_MP4_FIRST_BOXES, 4):
-            return _read_mp4(data, budget)
-        return _read_adts(data) or _read_with_tinytag(data, budget)
-    except UNREADABLE:
-        return Playback()
+            return _read_mp4(data)
+        if not data.startswith(b"\xff\xfe"):  # UTF-16's byte order mark passes for the start of an MPEG frame
+            return _read_adts(data) or _read_with_tinytag(data)
+    return None, None
 
 
-def _read_with_tinytag(data: bytes, budget: Budget) -> Playback:
-    if data.startswith(b"\xff\xfe"):  # UTF-16's byte order mark passes for the start of an MPEG frame
-        return Playback()
+def _read_with_tinytag(data: bytes) -> Playback:
     from tinytag import TinyTag
 
     # A WAV file that was streamed, as speech APIs do, gives its length as 4 GB, or as 0 with sound after it.
     is_wav = data.startswith(b"RIFF")
     empty_chunk = data.find(b"data\0\0\0\0", 0, _WAV_HEADER_SEARCH) if is_wav else -1
-    tag = TinyTag.get(
-        file_obj=MeteredFile(data[:empty_chunk] if empty_chunk > 0 else data, budget), tags=False
-    )
+    file = MeteredFile(data[:empty_chunk] if empty_chunk > 0 else data, Budget(_STEPS))
+    tag = TinyTag.get(file_obj=file, tags=False)
     seconds = tag.duration
     if is_wav and tag.samplerate and tag.channels and tag.bitdepth:
         bits_per_second = tag.samplerate * tag.channels * tag.bitdepth
         held = (len(data) - _WAV_HEADER_BYTES) * 8 / bits_per_second
         seconds = min(seconds or held, held)
-    return Playback(seconds, has_audio=True if tag.samplerate else None)
+    return seconds, True if tag.samplerate else None
 
 
 # --- What tinytag does not read: WebM, raw AAC, the tracks of an MP4, and recordings of no stated length ---
@@ -104,87 +99,71 @@ def _read_adts(data: bytes) -> Playback | None:
             break
         seconds += 1024 * ((header & 3) + 1) / _AAC_SAMPLE_RATES[header >> 34 & 15]
         position += length
-    return Playback(seconds * (len(data) - start) / (position - start), True) if seconds else None
+    return (seconds * (len(data) - start) / (position - start), True) if seconds else None
 
 
-def _read_mp4(data: bytes, budget: Budget) -> Playback:
-    file = _Box(memoryview(data), budget)
-    movie = file.first(b"moov")
-    timescale, length = _timing(movie.first(b"mvhd"))
-    kinds = {bytes(handler.body[8:12]) for handler in movie.find(b"trak", b"mdia", b"hdlr")}
-    seconds = max([length / timescale, *_fragment_ends(file, movie)])
-    return Playback(seconds, b"soun" in kinds if kinds else None)
+_MP4_PARENTS = (b"moov", b"trak", b"mdia", b"mvex", b"moof", b"traf")
+_MOVIE = -1  # stands where a track's id would
 
 
-class _Box(NamedTuple):
-    body: memoryview
-    budget: Budget
+def _read_mp4(data: bytes) -> Playback:
+    """The length that the movie states, or the end of a track's last fragment if that is later.
 
-    def find(self, kind: bytes, *deeper: bytes) -> Iterator["_Box"]:
-        position = 0
-        while position + 8 <= len(self.body):
-            self.budget.spend()
-            size, found = unpack_from(">I4s", self.body, position)
-            header = 8
-            if size == 1:
-                size, header = self.number(position + 8, 8), 16
-            if size < header:  # 0 means to the end of the file
-                size = len(self.body) - position
-            if found == kind:
-                child = _Box(self.body[position + header : position + size], self.budget)
-                yield from child.find(*deeper) if deeper else (child,)
-            position += size
-
-    def first(self, *path: bytes) -> "_Box":
-        for box in self.find(*path):
-            return box
-        raise ValueError(f"no {path[-1]!r} box")
-
-    def number(self, offset: int, size: int = 4) -> int:
-        return int.from_bytes(self.body[offset : offset + size])
-
-    @property
-    def time_size(self) -> int:
-        return 8 if self.body[0] == 1 else 4
-
-
-def _timing(header: _Box) -> tuple[int, int]:
-    """A movie's or a track's ticks per second, and its length in ticks (0 if unknown)."""
-    size = header.time_size
-    length = header.number(8 + 2 * size, size)
-    return header.number(4 + 2 * size), 0 if length == 256**size - 1 else length
+    A browser or a live encoder writes fragments, and states no length. A box starts with its version and
+    flags, which say how wide its times are and which optional fields it has.
+    """
+    ticks_per_second: dict[int, int] = {}
+    usual_ticks: dict[int, int] = {}  # of one sample
+    ends: dict[int, int] = {}
+    kinds, track, sample_ticks, budget = set(), _MOVIE, 0, Budget(_STEPS)
+    for kind, box in _boxes(memoryview(data), budget):
+        flags, width = _number(box, 0), 8 if box[:1] == b"\1" else 4
+        after_dates = 4 + 2 * width
+        if kind == b"mvhd":  # the movie's header
+            ticks_per_second[_MOVIE], length = _number(box, after_dates), _number(box, after_dates + 4, width)
+            ends[_MOVIE] = 0 if length == 256**width - 1 else length
+        elif kind == b"tkhd":  # a track's header, which the next two follow
+            track = _number(box, after_dates)
+        elif kind == b"mdhd":
+            ticks_per_second[track] = _number(box, after_dates)
+        elif kind == b"hdlr":
+            kinds.add(bytes(box[8:12]))
+        elif kind == b"trex":  # the defaults for a track's fragments
+            usual_ticks[_number(box, 4)] = _number(box, 12)
+        elif kind == b"tfhd":  # a fragment's header, which its start and its runs of samples follow
+            track, ticks_at = _number(box, 4), 8 + 8 * (flags & 0x1) + 4 * bool(flags & 0x2)
+            sample_ticks = _number(box, ticks_at) if flags & 0x8 else usual_ticks.get(track, 0)
+        elif kind == b"tfdt":
+            ends[track] = _number(box, 4, width)
+        elif kind == b"trun":
+            ends[track] = ends.get(track, 0) + _ticks_of_run(box, sample_ticks, budget)
+    seconds = max(ends[track] / ticks_per_second[track] for track in ends.keys() & ticks_per_second)
+    return seconds, b"soun" in kinds if kinds else None
 
 
-def _fragment_ends(file: _Box, movie: _Box) -> Iterator[float]:
-    """Where each track ends in a fragmented file, which is what a browser or a live encoder writes."""
-    default_ticks = {box.number(4): box.number(12) for box in movie.find(b"mvex", b"trex")}
-    if not default_ticks:
-        return
-    last = {fragment.first(b"tfhd").number(4): fragment for fragment in file.find(b"moof", b"traf")}
-    for track in movie.find(b"trak"):
-        header = track.first(b"tkhd")
-        track_id = header.number(4 + 2 * header.time_size)
-        if track_id in last:
-            timescale, _ = _timing(track.first(b"mdia", b"mdhd"))
-            yield _end_of_fragment(last[track_id], default_ticks[track_id]) / timescale
+def _ticks_of_run(run: memoryview, sample_ticks: int, budget: Budget) -> int:
+    flags, samples = _number(run, 0), _number(run, 4)
+    if not flags & 0x100:  # the samples state no durations of their own
+        return samples * sample_ticks
+    first, stride = 8 + 4 * (flags & 0x5).bit_count(), 4 * (flags & 0xF00).bit_count()
+    rows = run[first : first + stride * min(samples, len(run[first:]) // stride)]
+    budget.spend(samples // 16)
+    return sum(ticks for (ticks,) in iter_unpack(f">I{stride - 4}x", rows))
 
 
-def _end_of_fragment(fragment: _Box, sample_ticks: int) -> int:
-    # In these boxes, flags say which optional fields are there.
-    header, start = fragment.first(b"tfhd"), fragment.first(b"tfdt")
-    flags = header.number(0)
-    if flags & 0x8:
-        sample_ticks = header.number(8 + 8 * (flags & 0x1) + 4 * bool(flags & 0x2))
-    ticks = start.number(4, start.time_size)
-    for run in fragment.find(b"trun"):
-        flags, samples = run.number(0), run.number(4)
-        if flags & 0x100:
-            run.budget.spend(samples)
-            first, stride = 8 + 4 * (flags & 0x5).bit_count(), 4 * (flags & 0xF00).bit_count()
-            ticks += sum(run.number(first + stride * sample) for sample in range(samples))
-        else:
-            ticks += samples * sample_ticks
-    return ticks
+def _boxes(body: memoryview, budget: Budget, levels: int = 3) -> Iterator[tuple[bytes, memoryview]]:
+    """Each box's kind and contents, in order. A parent gives the boxes within it."""
+    while len(body) >= 8:
+        budget.spend()
+        size, kind = unpack_from(">I4s", body)
+        size, header = (_number(body, 8, 8), 16) if size == 1 else (size, 8)
+        end = size if size >= header else len(body)  # 0 means to the end of the file
+        box, body = body[header:end], body[end:]
+        yield from _boxes(box, budget, levels - 1) if levels and kind in _MP4_PARENTS else [(kind, box)]
+
+
+def _number(box: memoryview, offset: int, size: int = 4) -> int:
+    return int.from_bytes(box[offset : offset + size])
 
 
 _SEGMENT, _INFO, _TRACKS, _TRACK, _CLUSTER = 0x18538067, 0x1549A966, 0x1654AE6B, 0xAE, 0x1F43B675
@@ -194,11 +173,11 @@ _PARENTS = {_SEGMENT, _INFO, _TRACKS, _TRACK, _CLUSTER, _BLOCK_GROUP}
 _AUDIO_TRACK = 2
 
 
-def _read_matroska(data: bytes, budget: Budget) -> Playback:
+def _read_matroska(data: bytes) -> Playback:
     """A browser's recording states no duration, so there the time of the last block is taken."""
     nanoseconds_per_tick, stated, cluster_start, last_block = 1_000_000, 0.0, 0, 0.0
     kinds = set()
-    for element, start, end in _elements(data):
+    for step, (element, start, end) in enumerate(_elements(data)):
         value = data[start : min(end, start + 10)]
         if element == _TIMESTAMP_SCALE:
             nanoseconds_per_tick = int.from_bytes(value)
@@ -213,12 +192,10 @@ def _read_matroska(data: bytes, budget: Budget) -> Playback:
         elif element in (_BLOCK, _SIMPLE_BLOCK) and len(value) >= 4:
             (offset,) = unpack_from(">h", value, _width(value[0]))  # after the track's number
             last_block = max(last_block, cluster_start + offset)
-        if budget.left == 0:
+        if step == _STEPS:  # a very long recording is scaled from its start
             last_block *= len(data) / end
             break
-        budget.spend()
-    seconds = (stated or last_block) * nanoseconds_per_tick / 1e9
-    return Playback(seconds, _AUDIO_TRACK in kinds if kinds else None)
+    return (stated or last_block) * nanoseconds_per_tick / 1e9, _AUDIO_TRACK in kinds if kinds else None
 
 
 def _elements(data: bytes) -> Iterator[tuple[int, int, int]]:

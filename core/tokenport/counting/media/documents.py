@@ -1,15 +1,78 @@
-"""The text of a document that is not a PDF: a text file, or a Word, Excel or PowerPoint file."""
+"""What a document holds: a PDF's pages, or the text of a text file or of a Word, Excel or PowerPoint file."""
 
 import math
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from io import BytesIO
 from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from tokenport.counting.media.budget import UNREADABLE, Budget, OverBudget
+from tokenport.counting.text.tokenizer import before_any_fork
 from tokenport.files import decode_text
 from tokenport.messages.blocks import sniff_media_type
+from tokenport.messages.caches import BoundedCache
+
+# --- PDFs, which pdf_reader.py reads ---
+
+
+@dataclass(frozen=True)
+class Pdf:
+    """A long or heavy file is sampled evenly. There is always at least one sampled page."""
+
+    pages: int
+    page_sizes: tuple[tuple[float, float], ...]
+    """Width and height of each sampled page as it is shown, in points."""
+    page_texts: tuple[str, ...]
+    """The text of each sampled page. It is empty for a scan, and for a page that could not be read."""
+    page_has_image: tuple[bool, ...]
+    """Whether each sampled page draws a raster image."""
+    page_has_drawing: tuple[bool, ...]
+    """Whether each sampled page has lines or curves."""
+
+    @property
+    def scale(self) -> float:
+        """Multiply a sum over the sampled pages by this to get the whole file's."""
+        return self.pages / len(self.page_texts)
+
+    @property
+    def sampling_error(self) -> float:
+        """The share by which the file's text may differ from the scaled sample's: two standard errors."""
+        sizes = [len(text) for text in self.page_texts]
+        mean = sum(sizes) / len(sizes)
+        variance = sum((size - mean) ** 2 for size in sizes) / len(sizes)
+        return 2 * math.sqrt(variance / len(sizes) * (1 - 1 / self.scale)) / mean if mean else 0
+
+
+# Reading a PDF takes up to seconds, and each model, cap and fit asks about the same file.
+_remembered: BoundedCache[tuple[int, int, bool], tuple[Pdf | None]] = BoundedCache(32)
+
+
+def read_pdf(data: bytes, *, every_page: bool = False) -> Pdf | None:
+    """`None` for what is not a PDF, is damaged past repair or needs a password."""
+    if b"%PDF-" not in data[:1024]:
+        return None
+    key = (len(data), hash(data), every_page)  # bytes keep their hash, so they are not read again for it
+    return (_remembered.get(key) or _remembered.put(key, (_read_pdf(data, every_page),)))[0]
+
+
+def pdf_page_texts(data: bytes) -> tuple[str, ...]:
+    """The text of the pages in order from the first, as far as a budget allows. Empty if it is unreadable."""
+    return pdf.page_texts if (pdf := read_pdf(data, every_page=True)) else ()
+
+
+def _read_pdf(data: bytes, every_page: bool) -> Pdf | None:
+    with before_any_fork():
+        from tokenport.counting.media.pdf_reader import sample_pages
+
+    with suppress(*UNREADABLE):
+        count, pages = sample_pages(data, every_page=every_page)
+        return Pdf(count, *zip(*pages, strict=True))
+    return None
+
+
+# --- Other documents ---
 
 _ZIP = b"PK\x03\x04"
 
@@ -18,7 +81,7 @@ def document_text(data: bytes, media_type: str | None = None) -> str | None:
     """A text file as it is, markup included, or the words in a DOCX, XLSX or PPTX file."""
     with suppress(*UNREADABLE):
         if data.startswith(_ZIP):
-            return _office_text(data, sample=False)[0]
+            return _office_text(data)[0]
         if sniff_media_type(data) != "application/pdf":  # which can be all ASCII
             label = re.search(r'charset="?([\w-]+)', media_type or "", re.IGNORECASE)
             return decode_text(data, label[1] if label else None)
@@ -27,9 +90,11 @@ def document_text(data: bytes, media_type: str | None = None) -> str | None:
 
 def document_sample(data: bytes) -> tuple[str, float] | None:
     """The start of an Office file that is too large to read whole, and its share of the file."""
-    with suppress(*UNREADABLE):
-        text, share = _office_text(data, sample=True)
-        return (text, share) if text and share < 1 else None
+    # Many cells can show one long string, so that a little XML is a lot of text. A second try reads far less.
+    for times_smaller in (1, 200):
+        with suppress(*UNREADABLE):
+            text, share = _office_text(data, times_smaller)
+            return (text, share) if text and share < 1 else None
     return None
 
 
@@ -52,7 +117,6 @@ _MAX_XML_BYTES = 64_000_000
 _MAX_TAGS_AND_ATTRIBUTES = 4_000_000
 _MAX_CHARACTERS = 16_000_000
 _SAMPLE_BYTES = 4_000_000
-_SMALLER_SAMPLE = 200  # how many times smaller a second try at a sample is
 _MAX_DEPTH = 200
 _MAX_ATTRIBUTES = 1_000
 
@@ -75,8 +139,8 @@ def _archive(data: bytes) -> ZipFile:
     return ZipFile(BytesIO(data))
 
 
-def _office_text(data: bytes, *, sample: bool) -> tuple[str, float]:
-    """The text, and the share of the file that it stands for: all of it, unless a `sample` is asked for.
+def _office_text(data: bytes, sample: int | None = None) -> tuple[str, float]:
+    """The text, and the share of the file that it stands for. A `sample` of n is 1/n of the usual sample.
 
     Raises on another kind of archive, on a damaged one, and on an enormous one that is read whole.
     """
@@ -88,54 +152,39 @@ def _office_text(data: bytes, *, sample: bool) -> tuple[str, float]:
             raise ValueError("not an Office file")
         strings = list(names & {_SHARED_STRINGS})
         size = max(sum(archive.getinfo(part).file_size for part in group) for group in (strings, parts))
-        parts = strings + parts
-        if not sample:
-            return _OfficeReader(archive, share=1).read_all(parts), 1
-        share = _SAMPLE_BYTES / max(size, _SAMPLE_BYTES)
-        try:
-            return _OfficeReader(archive, share).read_all(parts), share
-        except OverBudget:  # many cells can show one long string, so that a little XML is a lot of text
-            share /= _SMALLER_SAMPLE
-            return _OfficeReader(archive, share).read_all(parts), share
+        share = _SAMPLE_BYTES / max(size, _SAMPLE_BYTES) / sample if sample else 1
+        texts = list(map(_OfficeReader(archive, share).read, strings + parts))
+        return "\n".join(filter(None, texts[len(strings) :])), share
 
 
 class _OfficeReader:
-    """The three formats name their text elements alike, so one reader serves them all."""
+    """Reads a `share` of each part. The three formats name their text elements alike, so it serves all."""
 
     def __init__(self, archive: ZipFile, share: float) -> None:
-        self.share = share
-        """How much of the start of each part is read."""
-        self._archive = archive
+        self._archive, self._share = archive, share
         self._xml_bytes = Budget(_MAX_XML_BYTES)
         self._markup = Budget(_MAX_TAGS_AND_ATTRIBUTES)
         self._characters = Budget(_MAX_CHARACTERS)
         self._shared_strings: list[str] = []
         self._pieces: list[str] = []
-        self._open: list[str] = []
-        self._skipping = 0
         self._cell_is_shared = False
 
-    def read_all(self, parts: list[str]) -> str:
-        return "\n".join(filter(None, map(self._read, parts)))
-
-    def _read(self, part: str) -> str:
+    def read(self, part: str) -> str:
+        self._open = ["root"]  # the open elements' names, but "" for those within what is not text
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._end
         parser.CharacterDataHandler = self._text
         parser.StartDoctypeDeclHandler = _refuse_entities
-        parser.Parse(self._unpack(part), self.share == 1)
-        self._open.clear()
-        self._skipping = 0
-        text = self._take().strip()
-        return "" if part == _SHARED_STRINGS else text
+        parser.Parse(self._unpack(part), self._share == 1)
+        return self._take().strip()
 
     def _unpack(self, part: str) -> bytes:
         entry = self._archive.getinfo(part)
         if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise ValueError("zipfile cannot bound the output of other methods, and Office uses none")
-        size = math.ceil(entry.file_size * self.share)
+        size = math.ceil(entry.file_size * self._share)
         if part == _SHARED_STRINGS:  # enough for a whole cell, which has at most 32,767 characters
             size = max(size, min(entry.file_size, _SAMPLE_BYTES // 16))
         self._xml_bytes.spend(size)
@@ -147,42 +196,35 @@ class _OfficeReader:
         return xml
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        name = tag.rpartition(":")[2]
-        self._open.append(name)
         if len(self._open) > _MAX_DEPTH:
             raise OverBudget
-        if name in _NOT_TEXT:
-            self._skipping += 1
-        elif name == "c":
+        name = tag.rpartition(":")[2]
+        self._open.append(name if self._open[-1] and name not in _NOT_TEXT else "")
+        if name == "c":
             self._cell_is_shared = attributes.get("t") == "s"
 
     def _text(self, text: str) -> None:
         if self._open[-1] == "v" and self._cell_is_shared:
             # If the file was only sampled, the later shared strings are unread, and the earlier stand in.
-            index = int(text) if self.share == 1 else int(text) % len(self._shared_strings)
+            index = int(text) if self._share == 1 else int(text) % len(self._shared_strings)
             self._add(self._shared_strings[index])
         elif self._open[-1] in ("t", "v"):
             self._add(text)
 
     def _end(self, _tag: str) -> None:
-        name = self._open.pop()
-        if name in _NOT_TEXT:
-            self._skipping -= 1
-        elif name == "si":
+        if (name := self._open.pop()) == "si":
             self._shared_strings.append(self._take())
         elif name in _ENDINGS:
-            while name == "row" and self._pieces and self._pieces[-1] == "\t":
+            while name == "row" and self._pieces[-1:] == ["\t"]:  # empty cells at a row's end
                 self._pieces.pop()
             self._add(_ENDINGS[name])
 
     def _add(self, text: str) -> None:
-        if not self._skipping:
-            self._characters.spend(len(text))
-            self._pieces.append(text)
+        self._characters.spend(len(text))
+        self._pieces.append(text)
 
     def _take(self) -> str:
-        text = "".join(self._pieces)
-        self._pieces.clear()
+        text, self._pieces = "".join(self._pieces), []
         return text
 
 

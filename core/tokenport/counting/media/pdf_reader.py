@@ -8,11 +8,10 @@ about a microsecond of that work: one read from the file, or one byte of drawing
 import logging
 import pkgutil
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, NamedTuple
+from dataclasses import fields
+from typing import Any, TypeAlias
 
 import pypdf
 from pypdf import PdfReader
@@ -43,9 +42,7 @@ class MeteredReader(PdfReader):
         self.saw_image = False
         self._costs: dict[tuple[int, int], int] = {}
         super().__init__(
-            file,
-            xref_stream_maximum_entries=_MAX_OBJECTS,
-            xref_rebuild_maximum_entries=_MAX_OBJECTS,
+            file, xref_stream_maximum_entries=_MAX_OBJECTS, xref_rebuild_maximum_entries=_MAX_OBJECTS
         )
 
     def get_object(self, indirect_reference: int | IndirectObject) -> PdfObject | None:
@@ -97,9 +94,7 @@ def _structure_cost(found: Any) -> int:
         parsed = found[key]
         for stream in [item.get_object() for item in parsed] if isinstance(parsed, ArrayObject) else [parsed]:
             if _is_image(stream) or _is_font_program(stream):
-                raise ValueError(
-                    "pypdf would parse a stream that is labelled as an image or a font, at no charge"
-                )
+                raise ValueError("pypdf would parse this mislabelled stream at no charge")
     return cost
 
 
@@ -119,12 +114,9 @@ def _mapped_characters(content: bytes) -> int:
         return 0
     if re.search(rb"<[0-9a-fA-F\s]{129}", content):
         raise ValueError("a character that stands for a whole line multiplies the text")
-    ranges = re.findall(rb"<([0-9a-fA-F]{1,8})>\s*+<([0-9a-fA-F]{1,8})>\s*+<[0-9a-fA-F]*+>", _ranges(content))
+    sections = b" ".join(each.partition(b"endbfrange")[0] for each in content.split(b"beginbfrange")[1:])
+    ranges = re.findall(rb"<([0-9a-fA-F]{1,8})>\s*+<([0-9a-fA-F]{1,8})>\s*+<[0-9a-fA-F]*+>", sections)
     return sum(min(max(int(last, 16) - int(first, 16), 0), 0x10000) for first, last in ranges)
-
-
-def _ranges(content: bytes) -> bytes:
-    return b" ".join(section.partition(b"endbfrange")[0] for section in content.split(b"beginbfrange")[1:])
 
 
 def _characters_with_widths(widths: ArrayObject) -> int:
@@ -158,14 +150,14 @@ _STEPS_FOR_ALL_TEXT = 100_000_000
 _MAX_PAGES = 50_000
 _MAX_INDEX_BYTES = 128_000_000
 
+Page: TypeAlias = tuple[tuple[float, float], str, bool, bool]
+"""Its size, its text, whether it has an image, and whether it has a drawing."""
+
+# pypdf's complaints about a file that is being counted are dropped. What it logs for the application stays.
+# A logger's filters do not apply to its children, so each module's needs its own.
 _silenced: ContextVar[bool] = ContextVar("tokenport_pypdf_silenced", default=False)
-
-
-class Page(NamedTuple):
-    size: tuple[float, float]
-    text: str
-    has_image: bool = False
-    has_drawing: bool = False
+for _module in pkgutil.walk_packages(pypdf.__path__, "pypdf."):
+    logging.getLogger(_module.name).addFilter(lambda _record: not _silenced.get())
 
 
 def sample_pages(data: bytes, *, every_page: bool = False) -> tuple[int, list[Page]]:
@@ -175,12 +167,16 @@ def sample_pages(data: bytes, *, every_page: bool = False) -> tuple[int, list[Pa
     # While pypdf opens or repairs a file, it unpacks these streams where the budget cannot see it.
     index_streams = 1 + data.count(b"/ObjStm") + data.count(b"/XRef")
     index_limits = _limits(min(MAX_STREAM_BYTES, _MAX_INDEX_BYTES // index_streams + 1))
-    # A reader is a reference cycle, so only closing it lets go of the file at once.
-    with _silence(), MeteredFile(data, Budget(_STEPS_TO_OPEN)) as file:
-        with pypdf.apply_configuration(index_limits):
-            reader = MeteredReader(file)
-        with reader, pypdf.apply_configuration(_limits(MAX_STREAM_BYTES)):
-            return len(reader.pages), _read_pages(reader, every_page)
+    was_silenced = _silenced.set(True)
+    try:
+        # A reader is a reference cycle, so only closing it lets go of the file at once.
+        with MeteredFile(data, Budget(_STEPS_TO_OPEN)) as file:
+            with pypdf.apply_configuration(index_limits):
+                reader = MeteredReader(file)
+            with reader, pypdf.apply_configuration(_limits(MAX_STREAM_BYTES)):
+                return len(reader.pages), _read_pages(reader, every_page)
+    finally:
+        _silenced.reset(was_silenced)
 
 
 def _read_pages(reader: MeteredReader, every_page: bool) -> list[Page]:
@@ -197,17 +193,14 @@ def _read_pages(reader: MeteredReader, every_page: bool) -> list[Page]:
                 break
             if number not in sampled:
                 sampled[number] = _read_page(reader, number)
-    return [sampled[number] for number in sorted(sampled)] or [Page(_LETTER, "")]
+    return [sampled[number] for number in sorted(sampled)] or [(_LETTER, "", False, False)]
 
 
 def _limits(stream_bytes: int) -> pypdf.Configuration:
-    return pypdf.Configuration(
-        array_based_stream_maximum_output_length=stream_bytes,
-        ascii85_maximum_output_length=stream_bytes,
-        brotli_maximum_output_length=stream_bytes,
-        lzw_maximum_output_length=stream_bytes,
-        run_length_maximum_output_length=stream_bytes,
-        zlib_maximum_output_length=stream_bytes,
+    # Each way to unpack a stream has a limit of its own, such as `zlib_maximum_output_length`.
+    outputs = [each.name for each in fields(pypdf.Configuration) if each.name.endswith("_output_length")]
+    return pypdf.Configuration().with_overwrites(
+        **dict.fromkeys(outputs, stream_bytes),
         zlib_maximum_recovery_input_length=100_000,
         stream_decoding_work_maximum_length=2 * stream_bytes,
         page_tree_maximum_entries=_MAX_PAGES,
@@ -248,32 +241,12 @@ def _read_page(reader: MeteredReader, number: int) -> Page:
     reader.budget.spend(len(text))
     # A broken font can yield half of a surrogate pair, which no tokenizer takes.
     text = text[:_MAX_PAGE_CHARACTERS].encode("utf-8", "replace").decode()
-    return Page(_size(page), text, reader.saw_image, bool(operators & _LINES_AND_CURVES))
+    return _size(page), text, reader.saw_image, bool(operators & _LINES_AND_CURVES)
 
 
 def _size(page: pypdf.PageObject) -> tuple[float, float]:
-    try:
+    with suppress(Exception):
         width, height = (abs(float(side)) for side in (page.cropbox.width, page.cropbox.height))
-        if page.rotation % 180:
-            width, height = height, width
-    except Exception:
-        return _LETTER
-    return (width, height) if 1 <= width <= _LONGEST_SIDE and 1 <= height <= _LONGEST_SIDE else _LETTER
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Drop pypdf's complaints about this file, and leave alone what it logs for the application."""
-    _add_log_filters()
-    token = _silenced.set(True)
-    try:
-        yield
-    finally:
-        _silenced.reset(token)
-
-
-@cache
-def _add_log_filters() -> None:
-    # A logger's filters do not apply to its children, so each module's needs its own.
-    for module in pkgutil.walk_packages(pypdf.__path__, "pypdf."):
-        logging.getLogger(module.name).addFilter(lambda _record: not _silenced.get())
+        if 1 <= width <= _LONGEST_SIDE and 1 <= height <= _LONGEST_SIDE:
+            return (height, width) if page.rotation % 180 else (width, height)
+    return _LETTER

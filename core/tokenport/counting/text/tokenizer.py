@@ -125,11 +125,3 @@ def once(load: Callable[[Key], Loaded]) -> Callable[[Key], Loaded]:
         return loaded[key]
 
     return get
-
-
-def packaged(name: str) -> bytes:
-    """A file of the data folder, decompressed."""
-    import gzip
-    from importlib.resources import files
-
-    return gzip.decompress((files(__package__) / "data" / name).read_bytes())

@@ -1,24 +1,87 @@
 """Every tokenizer that ships, by name: the real vocabulary where its licence allows, or else an estimate.
 
-Most estimates are weight tables. The text is encoded with o200k, and each o200k token is worth a learned
-number of the other vocabulary's tokens.
+The real ones are byte-pair tables, which tiktoken runs. Most estimates are weight tables: the text is encoded
+with o200k, and each o200k token is worth a learned number of the other vocabulary's tokens.
 """
 
 import json
 import re
 import sys
+from binascii import b2a_base64
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
+from itertools import accumulate, pairwise
 from math import sqrt
 from operator import itemgetter
-from typing import NamedTuple
+from string import Template
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
-from tokenport.counting.text.bpe import CL100K, O200K, PATTERNS, SPLITTING, Vocabulary, encoding
-from tokenport.counting.text.tokenizer import Tokenizer, once, packaged, total
+from tokenport.catalog.rulebook import load
+from tokenport.counting.text.tokenizer import Tokenizer, once, total
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+SPLITTING = load("vocabularies.toml", "tokenport.counting.text")
+PATTERNS = {
+    name: Template(pattern).safe_substitute(SPLITTING["pieces"])
+    for name, pattern in SPLITTING["patterns"].items()
+}
+
+
+def _packaged(name: str) -> bytes:
+    import gzip
+    from importlib.resources import files
+
+    return gzip.decompress((files(__package__) / "data" / name).read_bytes())
+
+
+# --- Byte-pair vocabularies ---
+
+
+class Vocabulary(NamedTuple):
+    table: str
+    """The name of its file in the data folder."""
+    pattern: str
+    """Splits a text into the runs within which bytes merge."""
+
+    def count(self, text: str) -> int:
+        return total(lambda piece: len(encoding(self).encode_ordinary(piece)), text)
+
+
+O200K = Vocabulary("o200k_base", PATTERNS["gpt-4o"])
+CL100K = Vocabulary("cl100k_base", PATTERNS["cl100k"])
+
+
+@once
+def encoding(vocabulary: Vocabulary) -> "Encoding":
+    return build_encoding(ranks(vocabulary.table), vocabulary.pattern)
+
+
+def build_encoding(token_ranks: dict[bytes, int], pattern: str) -> "Encoding":
+    from tiktoken import Encoding
+
+    # Without special tokens, text that spells one counts as the text that it is.
+    return Encoding("tokenport", pat_str=pattern, mergeable_ranks=token_ranks, special_tokens={})
+
+
+@once
+def ranks(table: str) -> dict[bytes, int]:
+    """Its file holds a byte for each token's length, a zero, and then the tokens, in the order of rank."""
+    lengths, _, tokens = _packaged(f"{table}.tokens.gz").partition(b"\0")
+    spans = pairwise(accumulate(lengths, initial=0))
+    return {tokens[start:end]: rank for rank, (start, end) in enumerate(spans)}
+
+
+def tiktoken_file(table: str) -> bytes:
+    """A shipped table in tiktoken's own format, which takes twice the space."""
+    lines = [b"%b %d\n" % (b2a_base64(token, newline=False), rank) for token, rank in ranks(table).items()]
+    return b"".join(lines)
+
 
 # --- Weight tables ---
 
@@ -52,39 +115,47 @@ _WORD = re.compile(r"[^\W\d_]+")
 _ONLY_LETTERS = re.sub(b"[^A-Za-z]", b" ", bytes(range(256)))
 
 
-class Table(NamedTuple):
-    """Stored gzipped, as a line of JSON that holds the format's version and `errors`, then `weights`."""
-
-    weights: bytes
-    """A weight for each o200k token."""
-    errors: dict[str, list[float]]
-    """For each script, the error that length does not remove and the error that averages out."""
-
-
 class Weighted(NamedTuple):
-    file: str
-    pattern: str
-    """Splits a text where the target does, so that what a token is worth depends little on its neighbours."""
+    """An estimate by a weight table."""
 
-    @property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary("o200k_base", self.pattern)
+    file: str
+    vocabulary: Vocabulary
+    """o200k, but split where the target splits, so that a token's worth depends little on its neighbours."""
 
     def tokenizer(self, name: str) -> Tokenizer:
         return Tokenizer(name, self.count, error=self.error, bias=self.bias)
 
     def count(self, text: str) -> int:
-        if not text:
-            return 0
-        return max(1, (total(partial(_weigh, self), text) + PARTS // 2) // PARTS)
+        return max(1, (total(self._weigh, text) + PARTS // 2) // PARTS) if text else 0
 
     def error(self, text: str) -> float:
-        bias, noise = table(self.file).errors[script(text)]
+        bias, noise = _table(self.file)[0][script(text)]
         return sqrt(bias**2 + noise**2 / max(1, len(text)))
 
     def bias(self, text: str) -> float:
-        bias, noise = table(self.file).errors[script(text)]
+        bias, noise = _table(self.file)[0][script(text)]
         return bias + min(_machine_text_bias(text) + _repetition_bias(text, noise), _LARGEST_BIAS)
+
+    def _weigh(self, piece: str) -> int:
+        ids, (_, weights) = encoding(self.vocabulary).encode_ordinary(piece), _table(self.file)
+        # itemgetter holds the GIL for half as long as a loop, but gives no tuple for a single id.
+        return sum(itemgetter(*ids)(weights)) if len(ids) > 1 else weights[ids[0]]
+
+
+TABLES = {
+    name: Weighted(f"{name}.weights.gz", O200K._replace(pattern=PATTERNS[pattern]))
+    for name, pattern in SPLITTING["weight_tables"].items()
+}
+
+
+@once
+def _table(file: str) -> tuple[dict[str, list[float]], bytes]:
+    """Each script's error that length does not remove and its error that averages out, and the weights.
+
+    The file has a line of JSON with the format's version and those errors, then a byte for each o200k token.
+    """
+    header, _, weights = _packaged(file).partition(b"\n")
+    return json.loads(header)["errors"], weights
 
 
 def _repetition_bias(text: str, noise: float) -> float:
@@ -118,27 +189,10 @@ def script(text: str) -> str:
     return _SCRIPTS[bisect(_SCRIPT_STARTS, sample[len(sample) * 3 // 4])]
 
 
-def _weigh(estimate: Weighted, text: str) -> int:
-    ids = encoding(estimate.vocabulary).encode_ordinary(text)
-    weights = table(estimate.file).weights
-    # itemgetter holds the GIL for half as long as a loop, but gives no tuple for a single id.
-    return sum(itemgetter(*ids)(weights)) if len(ids) > 1 else weights[ids[0]]
-
-
-@once
-def table(file: str) -> Table:
-    header, _, weights = packaged(file).partition(b"\n")
-    return Table(weights, json.loads(header)["errors"])
-
-
 # --- Claude: ctok's reconstruction, and a fast estimate of it ---
 
-_OLDER, _NEWER = (Weighted(f"claude-{name}.weights.gz", PATTERNS["claude"]) for name in ("3.0", "4.7"))
-CLAUDE_TABLES = {"3.0": _OLDER, "4.7": _NEWER, "4.8": _NEWER}
-
-
+CLAUDE_TABLES = {"3.0": TABLES["claude-3.0"], "4.7": TABLES["claude-4.7"], "4.8": TABLES["claude-4.7"]}
 _HAS_CTOK = sys.version_info >= (3, 12) and find_spec("ctok") is not None
-
 
 # Up to this many line breaks at a text's end are free: they merge with those that close the message.
 _FREE_NEWLINES = 28
@@ -173,21 +227,17 @@ def in_message(generation: str, text: str) -> str:
 
 
 def _count_precisely(generation: str, text: str) -> int:
-    count = _ctok(generation)
-    skipped = 0
+    count, skipped = _ctok(generation), 0
 
     def shorten(run: re.Match[str]) -> str:
         nonlocal skipped
-        blocks = len(run[0]) // _BLOCK - 1
-        if blocks < 3:
+        if (blocks := len(run[0]) // _BLOCK - 1) < 3:
             return run[0]
-        block = run[1] * _BLOCK
-        skipped += blocks * (count(block * 2) - count(block))
+        skipped += blocks * (count(run[1] * 2 * _BLOCK) - count(run[1] * _BLOCK))
         return run[0][blocks * _BLOCK :]
 
-    if len(text) >= 4 * _BLOCK:
-        text = re.sub(r"(?s)(.)\1{63,}+", shorten, text)
-    return count(text) + skipped if text else 0
+    shortened = re.sub(r"(?s)(.)\1{63,}+", shorten, text)
+    return count(shortened) + skipped if text else 0
 
 
 @once
@@ -220,10 +270,6 @@ def _nova_difference(text: str) -> int:
 # --- Open models ---
 
 SHIPPED = {"qwen": Vocabulary("qwen", PATTERNS["qwen2"]), "tekken": Vocabulary("tekken", PATTERNS["tekken"])}
-TABLES = {
-    name: Weighted(f"{name}.weights.gz", PATTERNS[pattern])
-    for name, pattern in SPLITTING["weight_tables"].items()
-}
 
 
 def _count_qwen(text: str) -> int:
@@ -246,7 +292,7 @@ TOKENIZERS = {
     **{f"claude-{generation}": _claude(generation) for generation in CLAUDE_TABLES},
     "qwen": Tokenizer("qwen", _count_qwen),
     "tekken": Tokenizer("tekken", SHIPPED["tekken"].count),
-    **{name: table.tokenizer(name) for name, table in TABLES.items()},
+    **{name: table.tokenizer(name) for name, table in TABLES.items() if not name.startswith("claude")},
 }
 VOCABULARIES = list(TOKENIZERS)
 """Those that count differently from each other. The two that follow only repeat one of them."""
