@@ -16,7 +16,7 @@ import psutil
 from benchmarks.counting import history, rng
 from benchmarks.workload import table, text
 from tokenport import Tool, get_model
-from tokenport.counting.text.bpe import tiktoken_file
+from tokenport.counting.text.vocabularies import tiktoken_file
 
 TEMPLATE = Path(__file__).parents[1] / "scripts" / "llama_server" / "chat_template.jinja"
 TOOLS = [Tool("read", "Reads a page", {"type": "object", "properties": {"n": {"type": "integer"}}})]

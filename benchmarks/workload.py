@@ -39,7 +39,7 @@ def stock_o200k():
     import tiktoken
     from tiktoken_ext import openai_public
 
-    from tokenport.counting.text.bpe import ranks
+    from tokenport.counting.text.vocabularies import ranks
 
     with mock.patch.object(openai_public, "load_tiktoken_bpe", return_value=ranks("o200k_base")):
         return tiktoken.Encoding(**openai_public.o200k_base())

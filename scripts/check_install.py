@@ -44,8 +44,8 @@ USES = {
     "calibrate": "from tokenport.counting.regression import Observation, learn_constants; "
     "row = Observation(reported=9, baseline=6, uses={'request': 1}, scopes=('all',)); "
     "assert learn_constants([row]) == {'all': {'request': 3}}",
-    "fast": "from tokenport.counting.text import batch; o200k = batch.TOKENIZERS['o200k']; "
-    "count = batch.fastest_count(o200k, 10**9); "
+    "fast": "from tokenport.counting import text; o200k = text.TOKENIZERS['o200k']; "
+    "count = text.fastest_count(o200k, 10**9); "
     "assert count != o200k.count and count('Hello there') == 2",
     "templates": "import huggingface_hub, minijinja, psutil, tokenizers",
     "redis": "import redis, tokenport; tokenport.RedisStore(redis.Redis())",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from token_weights import arguments, learn, report
 
-from tokenport.counting.text.files import read
+from tokenport.counting.text.model_files import read
 from tokenport.counting.text.vocabularies import TABLES, TOKENIZERS
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ import machine_text
 import text_corpus
 from token_weights import LONG, Count, arguments, learn, report
 
-from tokenport.counting.text import bpe, vocabularies
-from tokenport.counting.text.files import read
+from tokenport.counting.text import vocabularies
+from tokenport.counting.text.model_files import parse_ranks, read
 from tokenport.counting.text.vocabularies import TOKENIZERS
 
 
@@ -66,13 +66,13 @@ REFERENCES: dict[str, Callable[[], Count]] = {
 def pack() -> None:
     tekken = loads(_file(*_TEKKEN).read_bytes())
     size = tekken["config"]["default_vocab_size"] - tekken["config"]["default_num_special_tokens"]
-    vocabularies = {
-        "qwen": list(bpe.parse_ranks(_file(*_QWEN).read_bytes())),
+    shipped = {
+        "qwen": list(parse_ranks(_file(*_QWEN).read_bytes())),
         "tekken": [b64decode(token["token_bytes"]) for token in tekken["vocab"][:size]],
     }
-    for name, tokens in vocabularies.items():
+    for name, tokens in shipped.items():
         content = bytes(map(len, tokens)) + b"\0" + b"".join(tokens)
-        (Path(bpe.__file__).parent / "data" / f"{name}.tokens.gz").write_bytes(
+        (Path(vocabularies.__file__).parent / "data" / f"{name}.tokens.gz").write_bytes(
             gzip.compress(content, mtime=0)
         )
 

@@ -20,10 +20,10 @@ from unittest import mock
 from scripts.constants.observations import rows_in
 from tokenport import InputError, Model
 from tokenport.catalog import lookup
-from tokenport.counting import calibration_search, families
+from tokenport.counting import families, regression
 from tokenport.counting.calibration import FRAMINGS, VOCABULARIES
-from tokenport.counting.calibration_search import ADVISED_ROWS, CalibrationSearch, Row
 from tokenport.counting.families.generations import figures_of
+from tokenport.counting.regression import ADVISED_ROWS, CalibrationSearch, Row
 from tokenport.formats import FORMATS
 from tokenport.model import counter_of
 from tokenport.recordings.calls import unseen_prompt
@@ -101,7 +101,7 @@ def judge(samples, *, seed=0, strangers=False):
     format = samples[0].format
     prepare = counter_of(unknown_model(format)).prepare
     rows = [Row(prepare(each.request)[0], each.input_tokens) for each in given]
-    with mock.patch.dict(vars(calibration_search), strangers_to(samples[0]) if strangers else {}):
+    with mock.patch.dict(vars(regression), strangers_to(samples[0]) if strangers else {}):
         calibration = CalibrationSearch(rows, format).calibrate()
     with TemporaryDirectory() as folder:
         (path := Path(folder, "calibration.json")).write_text(json.dumps(calibration.document()))

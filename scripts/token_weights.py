@@ -16,7 +16,7 @@ import text_corpus
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from tokenport.counting.text import bpe, vocabularies
+from tokenport.counting.text import vocabularies
 from tokenport.counting.text.tokenizer import Tokenizer
 
 Count = Callable[[str], int]
@@ -47,12 +47,12 @@ def learn(
     """Write the estimate's table. `prepare` is what its counter does to a text before splitting it."""
 
     def occurrences(texts: list[str]) -> sparse.csr_array:
-        ids = [bpe.encoding(estimate.vocabulary).encode_ordinary(text) for text in texts]
+        ids = [vocabularies.encoding(estimate.vocabulary).encode_ordinary(text) for text in texts]
         starts = np.cumsum([0, *map(len, ids)])
         columns = np.fromiter(chain.from_iterable(ids), np.int32)
         return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(texts), len(tokens)))
 
-    tokens = list(bpe.ranks(estimate.vocabulary.table))
+    tokens = list(vocabularies.ranks(estimate.vocabulary.table))
     texts = [*_training_texts(corpus), *more_texts]
     # A text costs the sum of its steps from the end of one word to the end of the next. Learning from
     # those as well keeps one token from taking the blame for another's error.

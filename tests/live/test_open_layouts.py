@@ -12,7 +12,7 @@ from tests.live.open_references import FOLDER, install
 from tests.open_conversations import conversation
 from tokenport import Model
 from tokenport.counting import sandbox
-from tokenport.counting.text.files import read
+from tokenport.counting.text.model_files import read
 from tokenport.counting.text.vocabularies import TOKENIZERS
 from tokenport.formats import FORMATS
 

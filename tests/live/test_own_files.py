@@ -14,7 +14,7 @@ from tests.gguf_files import write_gguf
 from tests.live import open_references
 from tests.open_conversations import conversation
 from tokenport import get_model
-from tokenport.counting.text.gguf import read_header
+from tokenport.counting.text.model_files import read_header
 
 pytestmark = pytest.mark.live
 

@@ -101,6 +101,10 @@ class Framing(NamedTuple):
     """The model's own, which a search tries first."""
     platform: str = "other"
 
+    def target(self, format: str) -> Target:
+        info = lookup(self.model, self.platform)
+        return Target(model_id=self.model, info=info, format=format, platform=self.platform)
+
 
 FRAMINGS = {name: Framing(**fields) for name, fields in _DATA["framings"].items()}
 
@@ -224,8 +228,7 @@ class CalibratedFamily(WrapperFamily):
 
     def __init__(self, calibration: Calibration, format: str) -> None:
         self._calibration = calibration
-        model, _, platform = FRAMINGS[calibration.framing]
-        self.target = Target(model_id=model, info=lookup(model, platform), format=format, platform=platform)
+        self.target = FRAMINGS[calibration.framing].target(format)
         """The model whose framing it borrows."""
         super().__init__(cast(Family, family_of(self.target.info)))
 

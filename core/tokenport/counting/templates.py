@@ -11,9 +11,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tokenport.counting.families.fallbacks import FAMILY as GENERIC
-from tokenport.counting.families.open import OpenFamily
-from tokenport.counting.families.open_layouts import layout_of
+from tokenport.counting.families import GENERIC
+from tokenport.counting.families.open import OpenFamily, layout_of
 from tokenport.counting.family import Family, Profile, WrapperFamily
 from tokenport.counting.reasoning import asks_to_think
 from tokenport.counting.sandbox import TemplateLimitError, TemplateRefusedError, render

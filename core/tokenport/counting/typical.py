@@ -6,7 +6,7 @@ from typing import Any
 from tokenport.counting import media as probes
 from tokenport.counting.media.documents import unpacked_size
 from tokenport.counting.tally import Tally
-from tokenport.counting.text.bpe import O200K
+from tokenport.counting.text.vocabularies import O200K
 from tokenport.json_values import compact_json
 from tokenport.messages import Audio, Document, Image, Media, Opaque, Video
 

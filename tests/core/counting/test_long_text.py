@@ -17,7 +17,7 @@ import pytest
 from scripts.measure_long_text import KINDS, counts, history, lines_of
 from tokenport import Message, Model, get_model
 from tokenport.adapter import OPENAI_CHAT, Family, Profile, Tokenizer
-from tokenport.counting.text import batch
+from tokenport.counting import text as batch
 from tokenport.counting.text.tokenizer import once
 from tokenport.counting.text.vocabularies import TOKENIZERS
 

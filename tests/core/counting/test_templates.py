@@ -23,7 +23,7 @@ from tokenport import (
     get_model,
 )
 from tokenport.counting.sandbox import TemplateLimitError
-from tokenport.counting.text.files import gguf_tokenizer
+from tokenport.counting.text.model_files import gguf_tokenizer
 
 CHATML = """{% for tool in tools %}{{ tool.function | tojson }}{% endfor %}
 {% for m in messages %}<s>{{ m.role }}:{{ m.content }}

@@ -12,7 +12,7 @@ from tokenport import InputError, Message, Request, Text, Tool, ToolCall, ToolRe
 from tokenport.catalog.rulebook import load
 from tokenport.counting.calibration import FRAMINGS, PARTS, REFERENCES, VOCABULARIES
 from tokenport.counting.families import generations
-from tokenport.counting.families.open_layouts import layout_of
+from tokenport.counting.families.open import layout_of
 from tokenport.counting.tally import Tally
 from tokenport_openai import OpenAIChatModel
 

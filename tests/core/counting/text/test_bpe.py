@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
-from tokenport.counting.text import bpe, tokenizer
+from tokenport.counting.text import tokenizer, vocabularies
 from tokenport.counting.text.tokenizer import once
 from tokenport.counting.text.vocabularies import TOKENIZERS
 
@@ -26,8 +26,8 @@ def ours_and_tiktokens(request):
     tokenizer = TOKENIZERS[request.param]
 
     def load(url, expected_hash):
-        assert expected_hash == sha256(bpe.tiktoken_file(tokenizer.name)).hexdigest()
-        return bpe.ranks(tokenizer.name)
+        assert expected_hash == sha256(vocabularies.tiktoken_file(tokenizer.name)).hexdigest()
+        return vocabularies.ranks(tokenizer.name)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(openai_public, "load_tiktoken_bpe", load)
@@ -87,7 +87,7 @@ def test_racing_threads_load_once():
 def test_nothing_is_loaded_before_the_first_count():
     script = """
 import sys
-from tokenport.counting.text import batch, files, vocabularies
+from tokenport.counting.text import model_files, vocabularies
 print([name for name in ("tiktoken", "ctok", "numpy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
