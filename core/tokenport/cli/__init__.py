@@ -1,17 +1,17 @@
 """The `tokenport` command: each command's arguments and help, and the program around them.
 
-This package only parses arguments and draws. The work is done by `tokenport.recordings`, which a command
-imports when it runs, so that `--help` is quick.
+This package only parses arguments and draws. A command below hands its arguments to `tokenport.recordings`,
+and what comes back to a module that shows it. It imports both when it runs, so that `--help` is quick.
 """
 
 import atexit
 import gc
-import math
 import os
 import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,19 +20,18 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 import tokenport
+from tokenport import recordings
 from tokenport.cli import new_adapter, output
 from tokenport.errors import InputError, TokenportError
-from tokenport.recordings.sources import find_sources
+from tokenport.files import write_atomically
+from tokenport.recordings.sources import Listener, check_replaceable, find_sources
 
 
 def _number(text: str) -> float:
-    try:
-        number = float(text.strip().removesuffix("%"))
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise typer.BadParameter(f"expected a number of 0 or more, got {text!r}")
-    return number
+    with suppress(ValueError):
+        if 0 <= (number := float(text.strip().removesuffix("%"))) < float("inf"):
+            return number
+    raise typer.BadParameter(f"expected a number of 0 or more, got {text!r}")
 
 
 def _percent(text: str) -> float:
@@ -40,12 +39,10 @@ def _percent(text: str) -> float:
 
 
 def _ratio(text: str) -> float:
-    if "%" in text:
-        return _percent(text)
-    if (ratio := _number(text)) > 2:  # a gate at 80 windows would never close
-        raise typer.BadParameter(
-            f"{text} would be {ratio:.0%} of the window; write {ratio / 100:g} or {text}%"
-        )
+    ratio = _percent(text) if "%" in text else _number(text)
+    if ratio > 2 and "%" not in text:  # a gate at 80 windows would never close
+        advice = f"write {ratio / 100:g} or {text}%"
+        raise typer.BadParameter(f"{text} would be {ratio:.0%} of the window; {advice}")
     return ratio
 
 
@@ -71,22 +68,6 @@ class _Command(TyperCommand):
             if not after.isalpha() or Path(after).exists():
                 args[index] = "--fit=default"
         return super().parse_args(ctx, args)
-
-
-Format = Annotated[
-    str | None,
-    Option(
-        "--format",
-        metavar="NAME",
-        help="How the requests are written: anthropic-messages, bedrock-converse, gemini, "
-        "gemini-interactions, openai-chat, openai-responses or an installed adapter's format. "
-        "Detected if left out.",
-    ),
-]
-AsText = Annotated[bool, Option("--text", help="Take each file as plain text, even if it is JSON.")]
-BaseModel = Annotated[
-    str | None, Option(metavar="MODEL", help="The model behind an opaque id, such as an ARN or a deployment.")
-]
 
 
 app = typer.Typer(
@@ -130,11 +111,11 @@ def count(
     max_growth: Annotated[float | None, Option(parser=_percent, metavar="PERCENT")] = None,
     output_tokens: Annotated[int | None, Option(min=0, metavar="N")] = None,
     context_window_limit: Annotated[int | None, Option(min=1, metavar="N")] = None,
-    base_model: BaseModel = None,
+    base_model: Annotated[str | None, Option(metavar="MODEL")] = None,
     tokenizer: Annotated[str | None, Option(metavar="PATH")] = None,
     calibration: Annotated[str | None, Option(metavar="FILE")] = None,
-    format: Format = None,
-    text: AsText = False,
+    format: Annotated[str | None, Option("--format", metavar="NAME")] = None,
+    text: Annotated[bool, Option("--text")] = False,
     bare: Annotated[bool, Option("--bare")] = False,
     no_ignore: Annotated[bool, Option("--no-ignore")] = False,
 ) -> int:
@@ -149,7 +130,7 @@ def count(
     A file that you name goes to the provider's counter. Folders and recorded traffic are counted offline.
 
     \b
-      tokenport count request.json -m claude-sonnet-5-5 -m gpt-6.1-sol
+      tokenport count request.json -m claude-sonnet-5-5 -m gemini-3.8-flash
       tokenport count . -m claude-sonnet-5-5
       tokenport count session.har
 
@@ -164,33 +145,44 @@ def count(
         max_growth: The growth to allow: 10 or 10%.
         output_tokens: Room to leave for the reply. Left out, the request's own limit.
         context_window_limit: The window, in place of the catalog's. Exit 1 above it.
+        base_model: The model behind an opaque id, such as an ARN or a deployment.
         tokenizer: The model's folder, GGUF or tokenizer file, or hf:ORG/NAME.
         calibration: The model's file from tokenport calibrate.
+        format: How the requests are written: a format such as openai-chat, or an installed adapter's.
+            Detected if left out.
+        text: Take each file as plain text, even if it is JSON.
         bare: Count each file as text alone, offline, without a message's framing.
         no_ignore: In folders, count what .gitignore names too.
     """
-    from tokenport.cli.count import run
+    from tokenport.cli.count import Report, write_lines
     from tokenport.recordings.inputs import Reader
-    from tokenport.recordings.windows import EarlierSizes, Targets, WindowCheck
+    from tokenport.recordings.windows import Baseline, Targets, WindowCheck
 
     if offline and native:
         raise InputError("--offline and --native contradict each other: give one")
     if max_growth is not None and baseline is None:
         raise InputError("--max-growth needs --baseline FILE, which an earlier --json wrote")
-    targets = Targets(
-        model or (),
-        native=native if native or offline else None,
-        context_window_limit=context_window_limit,
-        base_model=base_model,
-        tokenizer=tokenizer,
-        calibration=calibration,
-    )
-    check = WindowCheck(targets, output_tokens=output_tokens, max_utilization=max_utilization)
+    options = {"base_model": base_model, "tokenizer": tokenizer, "calibration": calibration}
+    sends = native if native or offline else None
+    targets = Targets(model or (), native=sends, context_window_limit=context_window_limit, **options)
     reader = Reader(format, as_text=text, bare=bare)
-    earlier = None if baseline is None else EarlierSizes(baseline, max_growth or 0)
-    return run(
-        paths or (), reader, check, earlier, as_json=as_json, breakdown=breakdown, gitignore=not no_ignore
-    )
+    earlier = None if baseline is None else Baseline(baseline, max_growth or 0)
+    if not paths and sys.stdin is not None and sys.stdin.isatty():
+        raise InputError("nothing to count: give a file or a folder, or pipe text to standard input")
+
+    # Lines of JSON on a terminal show the progress themselves.
+    problems = output.Problems("Counting", shows_progress=not (as_json and output.is_terminal()))
+    check = WindowCheck(targets, problems, output_tokens, max_utilization, earlier)
+    report = Report(breakdown, compares=len(targets.named) > 1)
+    with problems.progress(sources := find_sources(paths or ["-"], problems, gitignore=not no_ignore)):
+        for source in sources:
+            counted = check.count(reader.read(source, problems))
+            if as_json:
+                write_lines(counted, breakdown)
+            else:
+                report.add_file(source, counted)
+    report.show(problems.errors)
+    return problems.exit_code(limit_passed=not check.finish())
 
 
 @app.command(cls=_Command)
@@ -208,7 +200,7 @@ def compare(
     would overflow, what the hand-over would lose, and why the prompt cache missed. Nothing is sent.
 
     \b
-      tokenport compare ~/.claude/projects -m claude-sonnet-5-5 -m gpt-6.1-sol --html report.html
+      tokenport compare ~/.claude/projects -m claude-sonnet-5-5 -m gemini-3.8-flash --html report.html
 
     Args:
         model: An id, or ADAPTER:ID. Repeat it for more.
@@ -217,16 +209,33 @@ def compare(
         markdown: Write it as Markdown, for a pull request.
         html: Write it as a page, with charts.
     """
-    from tokenport.cli.compare import run
+    from tokenport.cli import drawing, recorded
+    from tokenport.recordings import comparing, report
 
-    return run(paths, model, fit=fit, as_json=as_json, markdown=markdown, html=html)
+    if as_json + markdown + bool(html) > 1:
+        raise InputError("give only one of --json, --markdown and --html")
+    if html:  # before the work, which may take a minute
+        if not html.parent.is_dir():
+            raise InputError(f"{html.parent}: no such folder")
+        check_replaceable(html, find_sources(filter(os.path.isfile, paths), Listener()), report.is_page)
+    found = comparing.compare(paths, model, fit=fit or False, listener=(problems := output.Problems()))
+    if as_json:
+        output.write_json(asdict(found), indent=2)
+    elif markdown:
+        encoding = "utf-8" if output.has_unicode() else "ascii"
+        output.write(found.markdown().encode(encoding, "xmlcharrefreplace").decode())
+    elif html:
+        write_atomically(html, found.html())
+        drawing.show(recorded.draw_section(next(report.tables(found))), [drawing.styled(f"Wrote {html}")])
+    else:
+        drawing.show(*map(recorded.draw_section, report.tables(found)))
+    return problems.exit_code()
 
 
 @app.command(cls=_Command)
 def models(
-    query: Annotated[str, _argument("QUERY")] = "",
-    as_json: Annotated[bool, Option("--json")] = False,
-) -> int:
+    query: Annotated[str, _argument("QUERY")] = "", as_json: Annotated[bool, Option("--json")] = False
+) -> None:
     """Show models' limits, and where they come from.
 
     QUERY is an id in any spelling, or words from one. Left out, the whole catalog is shown.
@@ -236,16 +245,16 @@ def models(
     """
     from tokenport.cli.models import run
 
-    return run(query, as_json=as_json)
+    run(query.strip(), as_json=as_json)
 
 
 @app.command(cls=_Command)
 def convert(
     path: Annotated[str, _argument("FILE")],
     to: Annotated[str, Option(metavar="MODEL")],
-    base_model: BaseModel = None,
-    format: Format = None,
-    text: AsText = False,
+    base_model: Annotated[str | None, Option(metavar="MODEL")] = None,
+    format: Annotated[str | None, Option("--format", metavar="NAME")] = None,
+    text: Annotated[bool, Option("--text")] = False,
     unwrap: Annotated[bool, Option("--unwrap")] = False,
 ) -> int:
     """Rewrite a request for another model.
@@ -255,6 +264,9 @@ def convert(
 
     Args:
         to: The model to write it for: an id, or ADAPTER:ID.
+        base_model: The model behind an opaque id, such as an ARN or a deployment.
+        format: How the requests are written, as for count. Detected if left out.
+        text: Take each file as plain text, even if it is JSON.
         unwrap: Write a batch's bodies alone, without their ids.
     """
     from tokenport.recordings import inputs
@@ -300,15 +312,32 @@ def audit(
         worst: How many of the worst requests to list.
         as_json: Write the report as JSON.
     """
-    from tokenport.cli.accuracy import run_audit
+    from tokenport.cli import drawing, recorded
 
-    return run_audit(paths, model=model, export=export, max_error=max_error, worst=worst, as_json=as_json)
+    found = recordings.audit(paths, model=model, export=export, listener=(problems := output.Problems()))
+    if not (found.overall or found.heuristic):
+        if problems.errors and not found.skipped:
+            return output.BAD_INPUT
+        reasons = "; ".join(f"{n:,} skipped: {recorded.explain(why)}" for why, n in found.skipped.items())
+        raise InputError(f"nothing to judge: {reasons or 'no request is recorded there'}")
+    found = replace(found, worst=found.worst[:worst])
+    if as_json:
+        output.write_json(asdict(found), indent=2)
+    else:
+        drawing.show(*recorded.draw_audit(found))
+    if max_error is None:
+        return problems.exit_code()
+    if found.overall is None:
+        raise InputError("--max-error has nothing to judge: only the heuristic counts these models")
+    if (mean := found.overall.mean_error) > max_error:
+        output.tell("failed", f"the mean error is {mean:.2%}, above --max-error {max_error * 100:g}%")
+    return problems.exit_code(limit_passed=mean > max_error)
 
 
 @app.command(cls=_Command)
 def calibrate(
     model: Annotated[str, Option("--model", "-m", metavar="MODEL")],
-    output: Annotated[str, Option("--output", "-o", metavar="FILE")],
+    file: Annotated[str, Option("--output", "-o", metavar="FILE")],
     paths: Annotated[list[str] | None, _argument("PATH")] = None,
     probe: Annotated[bool, Option("--probe")] = False,
     yes: Annotated[bool, Option("--yes", "-y")] = False,
@@ -320,13 +349,28 @@ def calibrate(
 
     Args:
         model: The model: an id, or ADAPTER:ID.
-        output: Where to write the calibration.
+        file: Where to write the calibration.
         probe: Send the model some requests, after saying how many and asking.
         yes: Agree to the requests of --probe beforehand.
     """
-    from tokenport.cli.accuracy import run_calibrate
+    from tokenport.cli import drawing, recorded
 
-    return run_calibrate(paths or (), model=model, output=output, probe=probe, agreed=yes)
+    problems, consent = output.Problems(), probe and (yes or _ask)
+    try:
+        found = recordings.calibrate(paths or (), model=model, output=file, probe=consent, listener=problems)
+    except InputError:
+        if problems.errors:  # each of which has its line already
+            return output.BAD_INPUT
+        raise
+    drawing.show(recorded.draw_calibration(found, file))
+    return output.OK
+
+
+def _ask() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError("nothing was sent, as there is no terminal to ask on; add --yes to agree beforehand")
+    print("Send them? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 app.command()(new_adapter.new_adapter)
@@ -366,13 +410,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return app(arguments, prog_name="tokenport", standalone_mode=False) or output.OK
         except typer.TyperException as error:
-            output.error(error.format_message())
+            output.tell("error", error.format_message())
         except TokenportError as error:
-            output.error(str(error))
+            output.tell("error", str(error))
         except OSError as error:
-            output.error(f"{error.filename or 'output'}: {error.strerror or error}")
+            output.tell("error", f"{error.filename or 'output'}: {error.strerror or error}")
         except MemoryError:
-            output.error("out of memory")
+            output.tell("error", "out of memory")
     return output.BAD_INPUT
 
 

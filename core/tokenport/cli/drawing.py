@@ -1,92 +1,165 @@
-"""Tables and bars that suit the terminal's width and alphabet."""
+"""Tables and bar charts that suit the terminal's width and alphabet."""
 
+import math
 import os
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 
 from rich.cells import set_cell_size
+from rich.columns import Columns
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from tokenport.cli.output import has_unicode, is_terminal, literal, write
 
-GAP = 2
-_UNBOUNDED = 10_000
-_NARROWEST_FOLD = 22
-_EIGHTHS = " ▏▎▍▌▋▊▉"
+Lines: TypeAlias = Iterable[RenderableType]
+
+# Widths, in the terminal's cells
+_GAP, _UNBOUNDED, _NARROWEST_FOLD = 2, 10_000, 22
+_SHORTEST_LABEL, _SHORTEST_BAR, _LONGEST_BAR = 20, 5, 40
 
 
-class Column(NamedTuple):
-    header: str
-    phrase: str = "{}"
-    """How a cell reads without its header, where the terminal is too narrow for a table."""
-    right: bool = False
-    spare: int = 0
-    """Above zero, a narrow table may leave the column out. The highest goes first."""
-
-
-class Either(NamedTuple):
-    """A cell with a second spelling, for a table that is short of room."""
-
-    full: Text | str
-    brief: Text | str
-
-
-Cell: TypeAlias = Text | str | Either
-
-
-def styled(text: str, style: str = "") -> Text:
-    return Text.assemble((literal(text), style))
+def show(*sections: Lines) -> None:
+    """Write the sections to standard output, with a blank line between them. Empty ones are left out."""
+    console = _console()
+    with console.capture() as captured:
+        for lines in filter(None, map(list, sections)):
+            console.print(*lines, "", sep="\n")
+    write("\n".join(line.rstrip(" ") for line in captured.get().rstrip().splitlines()))
 
 
 def width() -> int:
     return _console().width
 
 
-def show(*renderables: RenderableType) -> None:
-    console = _console()
-    with console.capture() as captured:
-        for renderable in renderables:
-            console.print(renderable)
-    write("\n".join(line.rstrip(" ") for line in captured.get().splitlines()))
+def _console() -> Console:
+    # A pipe or a file has no width, and a line that is not wrapped can be searched.
+    bounded = is_terminal() or os.environ.get("COLUMNS", "").isdecimal()
+    return Console(markup=False, emoji=False, highlight=False, width=None if bounded else _UNBOUNDED)
 
 
-def bullet(text: Text) -> RenderableType:
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column()
-    grid.add_column(overflow="fold")
-    grid.add_row(styled("-", "dim"), text)
-    return grid
+def styled(text: str, style: str = "") -> Text:
+    """Any text from outside must come through here, so that it cannot steer the terminal."""
+    return Text.assemble((literal(text), style))
+
+
+def bullets(title: str, items: Iterable[str], style: str = "") -> Lines:
+    grid = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+    for item in items:
+        grid.add_row(styled("-", "dim"), styled(item, style))
+    return [styled(title, "bold"), grid] if grid.rows else []
 
 
 def shortened(text: Text, room: int, *, keep_end: bool = False) -> Text:
     """With `keep_end`, the cut is at the start, after any indent, as suits a path."""
     if text.cell_len <= room:
         return text
-    mark, text = "…" if has_unicode() else "...", text.copy()
+    mark, text, name = "…" if has_unicode() else "...", text.copy(), text.plain.lstrip(" ")
     if keep_end:
-        name = text.plain.lstrip(" ")
         start = text.plain.removesuffix(name) + mark
-        return Text(start + set_cell_size(name[::-1], max(0, room - len(start)))[::-1], text.style)
+        return Text(start + set_cell_size(name[::-1], max(0, room - len(start)))[::-1])
     text.truncate(max(0, room - len(mark)), overflow="crop")
     return text + mark
 
 
-def size(tokens: int) -> Either:
-    full = f"{tokens:,}"
-    if tokens < 100_000:
-        return Either(full, full)
-    return Either(full, f"{tokens / 1e6:.3g}M" if tokens >= 999_500 else f"{tokens / 1e3:.0f}k")
+# Tables
+
+
+class Cell(NamedTuple):
+    """A value in a table, with what the table needs to know of its column."""
+
+    header: str
+    value: Text | str | int | None
+    phrase: str = "{}"
+    """How the value reads without its header, where the terminal is too narrow for a table."""
+    brief: Text | str | None = None
+    """A second spelling, for a table that is short of room."""
+    style: str = ""
+    right: bool = False
+    spare: int = 0
+    """Above zero, a narrow table may leave the column out. The highest goes first."""
+
+    def text(self, *, brief: bool = False) -> Text:
+        value = self.brief if brief and self.brief is not None else self.value
+        value = f"{value:,}" if isinstance(value, int) else value or ""
+        return styled(value, self.style) if isinstance(value, str) else value
+
+
+figure = partial(Cell, right=True)
+
+
+def round_size(tokens: int | None) -> str | None:
+    """A limit's brief spelling, such as `200k`. A small one needs none."""
+    if tokens is None or tokens < 100_000:
+        return None
+    return f"{tokens / 1e6:.3g}M" if tokens >= 999_500 else f"{tokens / 1e3:.0f}k"
+
+
+def table(rows: Sequence[Sequence[Cell]], *, titled: bool = False) -> Lines:
+    """Aligned columns, without those that have no value. If `titled`, the first header is the table's title.
+
+    If it is too wide, cells take their brief spelling, spare columns go, and the first column folds. If that
+    is not enough, each row is a paragraph. A row may stop short, as a heading does after its first cell.
+    """
+    columns, room = max(rows, key=len), width()
+    headers = [styled(each.header, "bold" if titled and not n else "dim") for n, each in enumerate(columns)]
+    cells = list(zip_longest(*rows, fillvalue=Cell("", "")))
+    shown = {n: [headers[n], *(cell.text(brief=True) for cell in each)] for n, each in enumerate(cells)}
+    for n in sorted(shown, key=lambda n: (any(shown[n][1:]), -columns[n].spare)):  # the empty ones first
+        if not any(shown[n][1:]) or (columns[n].spare and _width_of(shown.values()) > room):
+            del shown[n]
+    for n in shown:
+        wider = shown | {n: [headers[n], *(cell.text() for cell in cells[n])]}
+        shown = wider if _width_of(wider.values()) <= room else shown
+    excess = max(0, _width_of(shown.values()) - room)
+    first = _width_of([shown[0]]) - excess
+    if excess and first < _NARROWEST_FOLD:
+        return headers[:titled] + [line for row in rows for line in _paragraph(row)]
+    others = [Column(justify="right" if columns[n].right else "left", no_wrap=True) for n in shown if n]
+    grid = Table.grid(Column(width=first, overflow="fold"), *others, padding=(0, _GAP))
+    for row in zip(*shown.values(), strict=True):
+        grid.add_row(*row)
+    return [grid]
+
+
+def _width_of(columns: Iterable[Sequence[Text]]) -> int:
+    return sum(max(cell.cell_len for cell in cells) + _GAP for cells in columns) - _GAP
+
+
+def _paragraph(row: Sequence[Cell]) -> Iterator[RenderableType]:
+    yield (label := row[0].text())
+    phrases = Columns(padding=(0, _GAP))
+    for cell in filter(Cell.text, row[1:]):
+        before, _, after = cell.phrase.partition("{}")
+        phrases.add_renderable(Text.assemble((before, "dim"), cell.text(), (after, "dim"), overflow="fold"))
+    yield Padding.indent(phrases, _GAP + len(label) - len(label.plain.lstrip()))
+
+
+# Bars
+
+
+class Bar(NamedTuple):
+    """A line of a bar chart."""
+
+    label: Text
+    tokens: Sequence[int] = ()
+    """On each model. A heading has none."""
+    colour: str = ""
+    """A line without one shows only its figures, and does not set the scale."""
+    style: str = ""
+    """Of the figures."""
 
 
 def bar(share: float, cells: int, style: str) -> Text:
     """A bar that takes `share` of `cells`. Anything above nothing shows."""
-    steps = len(_EIGHTHS) if has_unicode() else 1
-    filled = max(round(min(share, 1) * cells * steps), share > 0)
-    whole, part = divmod(filled, steps)
-    return styled(("█" if has_unicode() else "#") * whole + _EIGHTHS[part].strip(), style)
+    full, parts = ("█", " ▏▎▍▌▋▊▉") if has_unicode() else ("#", " ")
+    whole, part = divmod(max(round(min(share, 1) * cells * len(parts)), share > 0), len(parts))
+    return styled(full * whole + parts[part].strip(), style)
 
 
 def gauge(share: float, cells: int, style: str) -> Text:
@@ -96,71 +169,29 @@ def gauge(share: float, cells: int, style: str) -> Text:
     return Text.assemble((full * whole + half * part, style), (track * (cells - whole - part), "dim"))
 
 
-def table(
-    columns: Sequence[Column], rows: Iterable[Sequence[Cell]], *, titled: bool = False
-) -> list[RenderableType]:
-    """Aligned columns, without those that have no cell. If `titled`, the first header is the table's title.
+def chart(rows: Sequence[Bar], names: Sequence[str], longest_label: int, *, paths: bool = False) -> Lines:
+    """A column of bars for each named model, all on one scale. Those that do not fit beside go below."""
+    scale = max(max(row.tokens) for row in rows if row.colour) or 1
+    digits = max(len(f"{tokens:,}") for row in rows for tokens in row.tokens)
+    room, narrowest = width(), _GAP + digits + 1 + _SHORTEST_BAR
+    across = math.ceil(len(names) / math.ceil(len(names) / max(1, (room - _SHORTEST_LABEL) // narrowest)))
+    spare = room - across * narrowest
+    labels = max(spare - across * _SHORTEST_BAR, min(spare, _SHORTEST_LABEL + 4), _SHORTEST_LABEL // 2)
+    labels = min(labels, longest_label, max(row.label.cell_len for row in rows))
+    longest_bar = max(_LONGEST_BAR // across, 2 * _SHORTEST_BAR + 1)
+    cells = max(1, min((room - labels) // across - _GAP - digits - 1, longest_bar))
 
-    If it is too wide, cells take their brief spelling, spare columns go, and the first column folds. If that
-    is not enough, each row is a paragraph.
-    """
-    headers = [styled(column.header, "dim") for column in columns]
-    if titled:
-        headers[0] = styled(columns[0].header, "bold")
-    by_column = list(zip(headers, *rows, strict=True))
-    full = [[_text(cell, brief=False) for cell in cells] for cells in by_column]
-    brief = [[_text(cell, brief=True) for cell in cells] for cells in by_column]
-    shown = {index: cells for index, cells in enumerate(brief) if any(cells[1:])}
-    room = width()
-    for index in sorted(shown, key=lambda index: -columns[index].spare):
-        if columns[index].spare and _width_of(shown.values()) > room:
-            del shown[index]
-    for index in shown:
-        if _width_of((shown | {index: full[index]}).values()) <= room:
-            shown[index] = full[index]
-    excess = max(0, _width_of(shown.values()) - room)
-    first = _width_of([shown[0]]) - excess
-    if excess and first < _NARROWEST_FOLD:
-        title, *cells = zip(*full, strict=True)
-        lines = [line for row in cells for line in _paragraph(columns, row, room)]
-        return [title[0], *lines] if titled else lines
-    grid = Table.grid(padding=(0, GAP))
-    grid.add_column(width=first, overflow="fold")
-    for index in list(shown)[1:]:
-        grid.add_column(justify="right" if columns[index].right else "left", no_wrap=True)
-    for row in zip(*shown.values(), strict=True):
-        grid.add_row(*row)
-    return [grid]
+    def measure(row: Bar, tokens: int) -> Text:
+        drawn = bar(tokens / scale, cells, row.colour) if row.colour else ""
+        return Text.assemble((f"{tokens:>{digits},} ", row.style), drawn)
 
-
-def _text(cell: Cell, *, brief: bool) -> Text:
-    if isinstance(cell, Either):
-        cell = cell.brief if brief else cell.full
-    return styled(cell) if isinstance(cell, str) else cell
-
-
-def _width_of(columns: Iterable[Sequence[Text]]) -> int:
-    return sum(max(cell.cell_len for cell in cells) + GAP for cells in columns) - GAP
-
-
-def _paragraph(columns: Sequence[Column], row: Sequence[Text], room: int) -> Iterator[RenderableType]:
-    yield row[0]
-    margin = GAP + len(row[0].plain) - len(row[0].plain.lstrip())
-    line = Text()
-    for column, cell in zip(columns[1:], row[1:], strict=True):
-        if not cell:
-            continue
-        before, _, after = column.phrase.partition("{}")
-        phrase = Text.assemble((before, "dim"), cell, (after, "dim"))
-        if line and line.cell_len + phrase.cell_len + GAP + margin > room:
-            yield Padding(line, (0, 0, 0, margin), expand=False)
-            line = Text()
-        line = Text.assemble(line, " " * GAP if line else "", phrase)
-    if line:
-        yield Padding(line, (0, 0, 0, margin), expand=False)
-
-
-def _console() -> Console:
-    # A pipe or a file has no width, and a line that is not wrapped can be searched.
-    bounded = is_terminal() or os.environ.get("COLUMNS", "").isdecimal()
-    return Console(markup=False, emoji=False, highlight=False, width=None if bounded else _UNBOUNDED)
+    for start in range(0, len(names), across):
+        shown, column = slice(start, start + across), digits + 1 + cells
+        columns = [Column(width=column, overflow="fold", vertical="bottom") for _ in names[shown]]
+        grid = Table.grid(Column(width=labels, no_wrap=True), *columns, padding=(0, _GAP))
+        if any(names):
+            grid.add_row("", *(Text(textwrap.fill(literal(name), column), "dim") for name in names[shown]))
+        for row in rows:
+            label = shortened(row.label, labels, keep_end=paths and bool(row.colour))
+            grid.add_row(label, *(measure(row, tokens) for tokens in row.tokens[shown]))
+        yield from ("", grid) if start else (grid,)

@@ -3,59 +3,57 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from tokenport.catalog import adapter_for, hosted_models, known_models, lookup, provenance, suggest
 from tokenport.cli import drawing
-from tokenport.cli.drawing import Cell, Column, Either, styled
-from tokenport.cli.output import OK, tell, write_json
+from tokenport.cli.drawing import Cell, figure, round_size, styled
+from tokenport.cli.output import tell, write_json
 from tokenport.errors import InputError, PluginError
 from tokenport.messages import Limits, ModelInfo
 from tokenport.model import counter_of
 from tokenport.model.limits import DEFAULT_LIMITS
 from tokenport.registry import adapter_names, get_model, is_taken, load_adapter, split_name
 
-_COLUMNS = (
-    Column("Model"),
-    Column("Input", "input {}", right=True),
-    Column("Total", "total {}", right=True, spare=1),
-    Column("Output", "output {}", right=True, spare=2),
-    Column("Source", spare=3),
-    Column("Status"),
-)
+_Models = dict[str, tuple[ModelInfo, Limits]]
+"""By the name to give to `-m` or `get_model`."""
 
 
-class _ListedModel(NamedTuple):
-    name: str
-    """What to give to `-m` or `get_model`."""
-    info: ModelInfo
-    limits: Limits
-
-
-def run(query: str, *, as_json: bool) -> int:
-    query = query.strip()
+def run(query: str, *, as_json: bool) -> None:
     exact = _resolve(query)
-    listed = [entry for name, entry in sorted(dict(_listed(query)).items()) if entry != exact]
-    entries = [exact, *listed] if exact else listed
-    if not entries:
+    if not (found := exact | dict(sorted(_search(query).items())) | exact):  # the exact one first
         raise InputError(_not_found(query))
     if as_json:
-        for entry in entries:
-            write_json(_as_json(entry))
-        return OK
-    rows = [_cells(entry, "bold" if entry is exact else "") for entry in entries]
+        for name, (info, limits) in found.items():
+            write_json(_as_json(name, info, limits))
+        return
+    rows = [[Cell("Model", name, style="bold" * (name in exact)), *_cells(*found[name])] for name in found]
     footer = [styled(f"Catalog: {provenance()}.", "dim")]
-    if exact and (status := _status(exact.info).full):
-        footer.insert(0, styled(f"{query}: {status}."))
-    elif exact and not exact.name.endswith(f":{exact.info.id}"):
-        footer.insert(0, styled(f"{query} is {exact.info.id}."))
-    drawing.show(*drawing.table(_COLUMNS, rows), "", *footer)
-    return OK
+    for name, (info, _) in exact.items():
+        if status := _status(info).value:
+            footer.insert(0, styled(f"{query}: {status}."))
+        elif not name.endswith(f":{info.id}"):
+            footer.insert(0, styled(f"{query} is {info.id}."))
+    drawing.show(drawing.table(rows), footer)
 
 
-def _listed(query: str) -> Iterator[tuple[str, _ListedModel]]:
-    """The matching models of the catalog, and then those of each installed adapter's own."""
-    own = {}
+def _resolve(query: str) -> _Models:
+    """The model that the query names in full, in whatever spelling, if there is one."""
+    if split_name(query)[0]:
+        name = query
+    elif adapter := adapter_for(query):
+        name = f"{adapter}:{query}"
+    elif adapter := adapter_for(resolved := lookup(query).id):  # a gateway's spelling
+        name = f"{adapter}:{resolved}"
+    else:
+        return {}
+    if not name.partition(":")[2].strip() or (model := get_model(name)).limits.source == "default":
+        return {}
+    return {name: (counter_of(model).target.info, model.limits)}
+
+
+def _search(query: str) -> _Models:
+    """The matching models of the catalog and of the installed adapters' own, which win."""
+    own, found = {}, {}
     for adapter in adapter_names():
         try:
             own[adapter] = load_adapter(adapter).catalog
@@ -64,31 +62,16 @@ def _listed(query: str) -> Iterator[tuple[str, _ListedModel]]:
     taken = set(filter(is_taken, own))  # a plug-in that replaces a host's adapter has its own ids and limits
     names = [(adapter, info.id) for adapter, info in known_models()]
     names += [(host, model_id) for host, model_id, _ in hosted_models() if host not in taken]
+    names += [(adapter, model_id) for adapter in own for model_id in own[adapter]]
     for adapter, model_id in names:
         if adapter in own and _matches(query, name := f"{adapter}:{model_id}"):
-            info = lookup(model_id, adapter.removesuffix("-chat"), reroute=True)
-            if info.limits:
-                yield name, _ListedModel(name, info, info.limits)
-    for adapter, catalog in own.items():
-        for model_id, known in catalog.items():
+            known = own[adapter].get(model_id) or lookup(
+                model_id, adapter.removesuffix("-chat"), reroute=True
+            )
             info = known if isinstance(known, ModelInfo) else replace(lookup(model_id), limits=known)
-            if info.limits and _matches(query, name := f"{adapter}:{model_id}"):
-                yield name, _ListedModel(name, info, info.limits)
-
-
-def _resolve(query: str) -> _ListedModel | None:
-    """The model that the query names in full, in whatever spelling."""
-    if split_name(query)[0]:
-        name = query
-    elif adapter := adapter_for(query):
-        name = f"{adapter}:{query}"
-    elif adapter := adapter_for(resolved := lookup(query).id):  # a gateway's spelling
-        name = f"{adapter}:{resolved}"
-    else:
-        return None
-    if not name.partition(":")[2].strip() or (model := get_model(name)).limits.source == "default":
-        return None
-    return _ListedModel(name, counter_of(model).target.info, model.limits)
+            if info.limits:
+                found[name] = info, info.limits
+    return found
 
 
 def _matches(query: str, name: str) -> bool:
@@ -107,37 +90,34 @@ def _not_found(query: str) -> str:
     )
 
 
-def _status(info: ModelInfo) -> Either:
+def _status(info: ModelInfo) -> Cell:
     if info.rerouted_from:
-        return Either(f"served by {info.id}", "rerouted")
+        return Cell("Status", f"served by {info.id}", brief="rerouted")
     if not (end := info.retirement):
-        return Either("", "")
+        return Cell("Status", "")
     when = f"{'retired' if end.retired else 'retires'} {end.date or ''}".strip()
-    return Either(
-        f"{when}, use {end.replacement}" if end.replacement else when, "retired" if end.retired else ""
-    )
+    status = f"{when}, use {end.replacement}" if end.replacement else when
+    return Cell("Status", status, brief="retired" if end.retired else "")
 
 
-def _cells(entry: _ListedModel, style: str) -> list[Cell]:
-    figures = entry.limits.input, entry.limits.total, entry.limits.output
-    return [
-        styled(entry.name, style),
-        *("" if figure is None else drawing.size(figure) for figure in figures),
-        styled(entry.limits.source, "dim"),
-        Either(*(styled(str(text)) for text in _status(entry.info))),
-    ]
+def _cells(info: ModelInfo, limits: Limits) -> Iterator[Cell]:
+    yield figure("Input", limits.input, "input {}", round_size(limits.input))
+    yield figure("Total", limits.total, "total {}", round_size(limits.total), spare=1)
+    yield figure("Output", limits.output, "output {}", round_size(limits.output), spare=2)
+    yield Cell("Source", limits.source, style="dim", spare=3)
+    yield _status(info)
 
 
-def _as_json(entry: _ListedModel) -> dict[str, object]:
-    info, end = entry.info, entry.info.retirement
+def _as_json(name: str, info: ModelInfo, limits: Limits) -> dict[str, object]:
+    end = info.retirement
     return {
-        "model": entry.name,
+        "model": name,
         "resolved_id": info.id,
         "family": info.family,
-        "context_window_limit": entry.limits.input,
-        "total_limit": entry.limits.total,
-        "output_limit": entry.limits.output,
-        "limit_source": entry.limits.source,
+        "context_window_limit": limits.input,
+        "total_limit": limits.total,
+        "output_limit": limits.output,
+        "limit_source": limits.source,
         "retired": bool(end and end.retired),
         "retirement_date": str(end.date) if end and end.date else None,
         "replacement": end and end.replacement,

@@ -70,10 +70,6 @@ def tell(label: str, message: str) -> None:
             print(f"{label}: {literal(in_flags(message))}", file=sys.stderr, flush=True)
 
 
-def error(message: str) -> None:
-    tell("error", message)
-
-
 class Problems(Listener):
     """Shows bad input as it is met, so that one bad file or line does not stop the rest."""
 

@@ -2,7 +2,8 @@
 
 A cache matches a prefix. So a `Prompt` lays a request out as pieces, in the order that caches see them, and
 knows how many of them the call before had too. The calls of an agent share nearly all of their pieces, and
-each step here takes time only for those that changed. The providers' rules are in `catalog.prompt_caches`.
+each step here takes time only for those that changed. A `Visit` adds what the recorded cache did with the
+prompt, and a `SimulatedCache` says what another model's would. Their rules are in `catalog.prompt_caches`.
 """
 
 import copy
@@ -13,16 +14,17 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from os.path import commonprefix
 from typing import Any, NamedTuple, Self
 
-from tokenport.catalog.prompt_caches import PromptCache
+from tokenport.catalog.prompt_caches import PromptCache, prompt_cache_of
 from tokenport.counting.family import turn_start
 from tokenport.json_values import value_at
 from tokenport.messages import CachePoint, Reasoning, Request, Text, ToolCall, ToolResult, Usage
 from tokenport.messages.serialize import _essence
-from tokenport.model import Model
+from tokenport.model import Model, counter_of
+from tokenport.recordings.calls import Call
 from tokenport.recordings.windows import shared_messages, tool_label
 
 # An automatic cache matches part of a text too. Pieces end with a line, so that after a change of length,
@@ -81,20 +83,21 @@ class Prompt:
         self.stale_reasoning: int | None = None
         """If a turn has just begun: how many pieces come before the first reasoning of the last one."""
         self._turn = 0
-        self._unlogged: Piece | None = None
+        self.unlogged: Piece | None = None
+        """What stands for the start of the request, if the log lacks it."""
         self._calls: dict[str, ToolCall] = {}
 
     def copy(self) -> Self:
-        """A prompt to go on with apart from this one."""
+        """A prompt for another conversation, whose first request will be held against this one."""
         other = copy.copy(self)
         vars(other).update({name: copy.copy(value) for name, value in vars(self).items()}, _calls={})
         return other
 
     def advance(self, request: Request, model: Model, unlogged: Piece | None = None) -> None:
-        """Move on to the next request. `unlogged` stands for what the log lacks at its start."""
+        """Move on to the next request."""
         before, kept = self.request, shared_messages(self.request.messages, request.messages)
         start, fresh = self._start_of(kept), []
-        if not self.pieces or unlogged != self._unlogged or not _has_same_head(before, request):
+        if not self.pieces or unlogged != self.unlogged or not _has_same_head(before, request):
             head = [*filter(None, [unlogged]), *self._head(request, model)]
             fresh, start, self.head = head + self.pieces[self.head : start], 0, len(head)
         for number, message in enumerate(request.messages[kept:], kept + 1):
@@ -110,11 +113,15 @@ class Prompt:
         # Counts are remembered by identity, so the messages that were read anew give way to the equal ones.
         if kept and before.messages[kept - 1] is not request.messages[kept - 1]:
             request = replace(request, messages=before.messages[:kept] + request.messages[kept:])
-        self.request, self._unlogged = request, unlogged
+        self.request, self.unlogged = request, unlogged
 
     def asked_points(self) -> dict[int, CachePoint]:
         """With the one that the provider is asked to put at the end."""
         return ({len(self.pieces): self.request.cache} if self.request.cache else {}) | self.points
+
+    def usual_points(self, lifetime: str | None) -> dict[int, CachePoint]:
+        """After the system prompt and at the end, which is where `cache=True` and most agents put them."""
+        return dict.fromkeys([self.head, len(self.pieces)], CachePoint(lifetime))
 
     def reasoning_tokens(self, kept: str) -> int:
         """The size of the reasoning that a model with this `Traits.reasoning_kept` would still read."""
@@ -134,9 +141,7 @@ class Prompt:
 
     def _replace_from(self, start: int, fresh: list[Piece]) -> None:
         stale = self.pieces[start:]
-        same = sum(
-            takewhile(bool, (old.digest == new.digest for old, new in zip(stale, fresh, strict=False)))
-        )
+        same = len(commonprefix([[piece.digest for piece in each] for each in (stale, fresh)]))  # noqa: RUF071
         self.shared, self.replaced = start + same, stale[same:]
         del self.pieces[start:]
         for sums in (self.prefixes, self.ends, self._thoughts):
@@ -194,154 +199,94 @@ def _has_same_head(one: Request, other: Request) -> bool:
     return all(a is b or json.dumps(_essence(a)) == json.dumps(_essence(b)) for a, b in pairs)
 
 
-# What a cache would read and write
+# What the recorded cache did
 
 
-class _CachedPrefix(NamedTuple):
-    used: float | None
-    """When it was last written or read, in seconds. `None` if the log has no times."""
-    lifetime: float
-    tokens: int
+class Visit:
+    """A recorded call, as its provider's cache saw it.
 
-    def is_live(self, now: float | None) -> bool:
-        # Files are read one after another, so a call may come before the one that wrote the entry.
-        return now is None or self.used is None or abs(now - self.used) <= self.lifetime
+    Attributes:
+        prompt: Its conversation's, which goes on to advance with the later calls.
+        read: The tokens that it read from the cache.
+        time: In seconds, if the log has times.
+        previous_time: That of the call which `Prompt.shared` goes by.
+        lifetime: That of the cache points which the conversation's log does not show.
+        shows_points: Its cache points, or their lack, were the caller's choice and are in the log.
+        repeated: How much of the earlier prompt it sent again, wherever that now stands, in the tokens that
+            were reported then. Of those, it could have read the `reusable`.
+        is_unknown: The server held or added a part of the prompt.
+        warm_share: The share of the prompt that was in the cache, though nothing in the log put it there.
+    """
 
+    def __init__(self, call: Call, usage: Usage, prompt: Prompt, earlier: "Visit | None") -> None:
+        """`prompt` has just advanced to the call from that of `earlier`."""
+        self.prompt, self.model, counter = prompt, call.model(), counter_of(call.model())
+        self.rules = prompt_cache_of(counter.target)
+        self.tokens, self.read = usage.input_tokens or 0, usage.cache_read_tokens or 0
+        self.time: float | None = call.time.timestamp() if call.time else None
+        self.previous_time = earlier.time if earlier else None
+        self.lifetime: str | None = earlier.lifetime if earlier and earlier.prompt is prompt else None
+        if usage.cache_write_tokens:
+            self.lifetime = "1h" if usage.cache_write_1h_tokens else None
 
-class Visit(NamedTuple):
-    """What a cache needs to know of a call, besides its prompt."""
+        # A log may leave out the points of a request, and still show by its usage that there were some.
+        asked, used_cache = prompt.asked_points(), self.read or usage.cache_write_tokens
+        hides_points = not asked and (prompt.unlogged or (self.rules.opt_in and used_cache))
+        self.points = prompt.usual_points(self.lifetime) if hides_points else asked
+        self.shows_points = self.rules.kind == "points" and not hides_points
 
-    time: float | None
-    previous_time: float | None
-    """Of the call that `Prompt.shared` goes by."""
-    warm_share: float
-    """The share of the prompt that was in the cache, though nothing in the log put it there."""
-    drops_reasoning: bool = False
+        sent_again = {piece.digest for piece in prompt.pieces[prompt.shared :]}
+        moved = sum(piece.tokens for piece in prompt.replaced if piece.digest in sent_again)
+        same, replaced = prompt.ends[prompt.shared], sum(piece.tokens for piece in prompt.replaced)
+        self.repeated: int = round(earlier.tokens * (same + moved) / (same + replaced or 1)) if earlier else 0
+        self.reusable = min(self.tokens, self.repeated)
 
+        self.is_unknown = call.flaw == "server_tools" or bool(counter.stored_state(prompt.request))
+        is_first = not earlier or earlier.prompt is not prompt
+        is_warm = self.is_unknown or (is_first and is_much_less(self.reusable, self.read))
+        self.warm_share = self.read / (self.tokens or 1) * is_warm
 
-class SimulatedCache:
-    """One model's cache, which follows its provider's documented rules and never loses an entry early."""
-
-    def __init__(self, rules: PromptCache) -> None:
-        self._rules = rules
-        self._entries: dict[int, _CachedPrefix] = {}
-
-    def use(self, prompt: Prompt, tokens: int, points: dict[int, CachePoint], visit: Visit) -> Usage:
-        """The usage of a call with this much input, and with cache points after these numbers of pieces."""
-        rules, entries, last = self._rules, self._entries, len(prompt.pieces)
-
-        def tokens_in(end: int) -> int:
-            return round(tokens * prompt.ends[end] / (prompt.ends[-1] or 1))
-
-        stale = prompt.stale_reasoning if visit.drops_reasoning else None
-        shared, valid = (prompt.shared, last) if stale is None else (stale, stale)
-        nearby = range(valid, max(prompt.head, shared - _SEARCHED_PIECES), -1)
-        places = [*nearby, *range(prompt.head, 0, -1)]  # the longest prefix first
-        if rules.kind == "automatic":  # as if every place were a point
-            points = dict.fromkeys([last, *places], CachePoint())
-            if not ((entry := entries.get(prompt.prefixes[shared])) and entry.is_live(visit.time)):
-                entries[prompt.prefixes[shared]] = _CachedPrefix(
-                    visit.previous_time, rules.seconds, tokens_in(shared)
-                )
-        elif rules.kind == "points":
-            points = points if rules.opt_in else {last: CachePoint()} | points
-            points = dict(sorted(points.items())[-rules.most_points :])
-        else:
-            points = {}
-        points = {end: point for end, point in points.items() if tokens_in(end) >= rules.minimum}
-
-        read = round(tokens * visit.warm_share) if points else 0
-        for end in places:
-            entry = entries.get(prompt.prefixes[end])
-            if entry and entry.is_live(visit.time) and any(prompt.reaches(p, end, rules) for p in points):
-                entries[prompt.prefixes[end]] = entry._replace(used=visit.time)
-                read = max(read, min(entry.tokens, tokens))
-                break
-        read = read // rules.step * rules.step if read >= rules.minimum else 0
-        for end, point in points.items():
-            entries[prompt.prefixes[end]] = _CachedPrefix(
-                visit.time, lifetime_of(point, rules), tokens_in(end)
-            )
-
-        # A write is billed from the end of the read to the last point. Those of longer life come first.
-        long = [end for end, point in points.items() if lifetime_of(point, rules) > rules.seconds]
-        long_written = max(0, tokens_in(max(long, default=0)) - read)
-        return Usage(
-            input_tokens=tokens,
-            cache_read_tokens=read,
-            cache_write_tokens=max(0, tokens_in(max(points, default=0)) - read) * (rules.kind == "points"),
-            cache_write_1h_tokens=long_written if rules.long_ttl == "1h" else None,
-            cache_write_12h_tokens=long_written if rules.long_ttl == "12h" else None,
-        )
-
-
-def lifetime_of(point: CachePoint | None, rules: PromptCache) -> float:
-    return rules.long_seconds if point and point.ttl and point.ttl == rules.long_ttl else rules.seconds
-
-
-# Why a recorded call missed
-
-
-class Earlier(NamedTuple):
-    """What the call before left in the cache. `Prompt.advance` tells how its pieces differ."""
-
-    model: str
-    tokens: int
-    time: float | None
-    points: dict[int, CachePoint]
-    is_same_conversation: bool = True
-
-
-def reusable_tokens(prompt: Prompt, earlier: Earlier) -> int:
-    """How much of the earlier prompt was sent again, wherever it now stands, in the tokens reported then."""
-    sent_again = {piece.digest for piece in prompt.pieces[prompt.shared :]}
-    same = prompt.ends[prompt.shared]
-    moved = sum(piece.tokens for piece in prompt.replaced if piece.digest in sent_again)
-    return round(earlier.tokens * (same + moved) / (same + sum(each.tokens for each in prompt.replaced) or 1))
+    def cause_of_miss(self, earlier: "Visit") -> tuple[str, str]:
+        """The first cause, as a code and in words. The words may quote the prompt."""
+        prompt, rules, repeated = self.prompt, self.rules, self.repeated
+        if self.is_unknown:
+            return "unknown", "the server held or added a part of the prompt"
+        if (info := self.model.model_info()).id != (before := earlier.model.model_info().id):
+            return "setting", f"the model changed from {before}"
+        if repeated < (least := rules.minimum):
+            return "below_minimum", f"{repeated:,} tokens repeat, and {info.id} caches {least:,} or more"
+        if rules.opt_in and not (self.points and earlier.points):
+            lacking = "the call before" if self.points else "the request"
+            return "no_cache_point", f"{lacking} has no cache point"
+        lifetime = _lifetime_of(earlier.points.get(max(earlier.points, default=0)), rules) / 60
+        lapse = (self.time - earlier.time) / 60 if self.time and earlier.time else None
+        if lapse and lapse > lifetime and not (prompt.replaced and self.read):
+            return "expired", f"{lapse:,.1f} minutes passed, and an entry is only sure to last {lifetime:g}"
+        # Another conversation has other messages, which is no fault unless they come before something shared.
+        shared = prompt.ends[prompt.shared]
+        may_differ = earlier.prompt is not prompt and not is_much_less(2 * shared, repeated)
+        if prompt.replaced and not (may_differ and prompt.replaced[0].message):
+            return _change(prompt)
+        if info.traits.reasoning_kept == "current_turn" and prompt.stale_reasoning is not None:
+            number = prompt.pieces[prompt.stale_reasoning].message
+            return "message", f"a new turn dropped the model's thinking, from message {number} on"
+        if rules.kind == "points":
+            entry = max((end for end in earlier.points if end <= prompt.shared), default=0)
+            if is_much_less(prompt.ends[entry], shared) and (rules.opt_in or prompt.replaced):
+                return "no_cache_point", "no cache point marks the end of what repeats"
+            if rules.opt_in and not any(prompt.reaches(end, entry, rules) for end in self.points):
+                return "no_cache_point", f"no point is within {rules.look_back} blocks after the last call's"
+        if prompt.unlogged:
+            return "unknown", "the log lacks the system prompt or the tools, which may have changed"
+        return "unknown", "the log has no times" if lapse is None else "the prefix was the same, and recent"
 
 
 def is_much_less(tokens: float, than: float) -> bool:
     return than - tokens > max(_SMALL_TOKENS, _SMALL_SHARE * than)
 
 
-def cause_of_miss(
-    prompt: Prompt, earlier: Earlier, now: Earlier, read: int, rules: PromptCache, drops_reasoning: bool
-) -> tuple[str, str]:
-    """The first cause, as a code and in words. The words may quote the prompt."""
-    reusable, shared = reusable_tokens(prompt, earlier), prompt.ends[prompt.shared]
-    if now.model != earlier.model:
-        return "setting", f"the model changed from {earlier.model}"
-    if reusable < rules.minimum:
-        return (
-            "below_minimum",
-            f"{reusable:,} tokens repeat, and {now.model} caches {rules.minimum:,} or more",
-        )
-    if rules.opt_in and not (now.points and earlier.points):
-        return "no_cache_point", f"{'the call before' if now.points else 'the request'} has no cache point"
-    lifetime = lifetime_of(earlier.points.get(max(earlier.points, default=0)), rules)
-    lapse = now.time - earlier.time if now.time and earlier.time else None
-    if lapse and lapse > lifetime and not (prompt.replaced and read):
-        return (
-            "expired",
-            f"{lapse / 60:,.1f} minutes passed, and an entry is only sure to last {lifetime / 60:g}",
-        )
-    # Another conversation has other messages, which is no fault unless they come before something shared.
-    if prompt.replaced and (
-        earlier.is_same_conversation or not prompt.replaced[0].message or is_much_less(2 * shared, reusable)
-    ):
-        return _change(prompt)
-    if drops_reasoning and prompt.stale_reasoning is not None:
-        number = prompt.pieces[prompt.stale_reasoning].message
-        return "message", f"a new turn dropped the model's thinking, from message {number} on"
-    if rules.kind == "points":
-        entry = max((end for end in earlier.points if end <= prompt.shared), default=0)
-        if is_much_less(prompt.ends[entry], shared) and (rules.opt_in or prompt.replaced):
-            return "no_cache_point", "no cache point marks the end of what repeats"
-        if rules.opt_in and not any(prompt.reaches(end, entry, rules) for end in now.points):
-            return "no_cache_point", f"no point is within {rules.look_back} blocks after the last call's"
-    if prompt.pieces[0].kind == "unlogged":
-        return "unknown", "the log lacks the system prompt or the tools, which may have changed"
-    return "unknown", "the log has no times" if lapse is None else "the prefix was the same, and recent"
+def _lifetime_of(point: CachePoint | None, rules: PromptCache) -> float:
+    return rules.long_seconds if point and point.ttl and point.ttl == rules.long_ttl else rules.seconds
 
 
 def _change(prompt: Prompt) -> tuple[str, str]:
@@ -369,3 +314,71 @@ def _change(prompt: Prompt) -> tuple[str, str]:
         return "unknown", "a part that the log lacks changed"
     what = f"a {old.kind} of {old.name}" if old.kind in ("call", "result") else old.name
     return "message", f"message {old.message} ({what}) changed or was removed{quoted}"
+
+
+# What another model's cache would do
+
+
+class _Entry(NamedTuple):
+    """A cached prefix."""
+
+    used: float | None
+    """When it was last written or read, in seconds. `None` if the log has no times."""
+    lifetime: float
+    tokens: int
+
+
+class SimulatedCache:
+    """One model's cache, which follows its provider's documented rules and never loses an entry early."""
+
+    def __init__(self, model: Model) -> None:
+        self.rules, traits = prompt_cache_of(counter_of(model).target), model.model_info().traits
+        self._drops_reasoning = traits.thinking != "none" and traits.reasoning_kept == "current_turn"
+        self._entries: dict[int, _Entry] = {}
+        """By the digest of the prefix."""
+
+    def use(self, prompt: Prompt, tokens: int, points: dict[int, CachePoint], visit: Visit) -> Usage:
+        """The usage of a call with this much input, and with cache points after these numbers of pieces."""
+        rules, entries, prefixes, last = self.rules, self._entries, prompt.prefixes, len(prompt.pieces)
+
+        def tokens_in(end: int) -> int:
+            return round(tokens * prompt.ends[end] / (prompt.ends[-1] or 1))
+
+        def is_cached(end: int) -> bool:
+            # Files are read one after another, so a call may come before the one that wrote the entry.
+            if (entry := entries.get(prefixes[end])) is None:
+                return False
+            return visit.time is None or entry.used is None or abs(visit.time - entry.used) <= entry.lifetime
+
+        stale = prompt.stale_reasoning if self._drops_reasoning else None
+        shared, valid = (prompt.shared, last) if stale is None else (stale, stale)
+        nearby = range(valid, max(prompt.head, shared - _SEARCHED_PIECES), -1)
+        places = [*nearby, *range(prompt.head, 0, -1)]  # the longest prefix first
+        if rules.kind == "automatic":  # as if every place were a point
+            points = dict.fromkeys([last, *places], CachePoint())
+            if not is_cached(shared):
+                entries[prefixes[shared]] = _Entry(visit.previous_time, rules.seconds, tokens_in(shared))
+        else:
+            points = points if rules.opt_in else {last: CachePoint()} | points
+            points = dict(sorted(points.items())[-rules.most_points :]) if rules.kind == "points" else {}
+        lives = {end: _lifetime_of(points[end], rules) for end in points if tokens_in(end) >= rules.minimum}
+
+        read = round(tokens * visit.warm_share) if lives else 0
+        for end in filter(is_cached, places):
+            if any(prompt.reaches(point, end, rules) for point in lives):
+                entry = entries[prefixes[end]] = entries[prefixes[end]]._replace(used=visit.time)
+                read = max(read, min(entry.tokens, tokens))
+                break
+        read = read // rules.step * rules.step if read >= rules.minimum else 0
+        entries |= {prefixes[end]: _Entry(visit.time, lives[end], tokens_in(end)) for end in lives}
+
+        # A write is billed from the end of the read to the last point. Those of longer life come first.
+        last_long = max((end for end in lives if lives[end] > rules.seconds), default=0)
+        written, long = (max(0, tokens_in(end) - read) for end in (max(lives, default=0), last_long))
+        return Usage(
+            input_tokens=tokens,
+            cache_read_tokens=read,
+            cache_write_tokens=written * (rules.kind == "points"),
+            cache_write_1h_tokens=long if rules.long_ttl == "1h" else None,
+            cache_write_12h_tokens=long if rules.long_ttl == "12h" else None,
+        )

@@ -1,40 +1,30 @@
 """What recorded traffic would cost on other models. Nothing is sent.
 
 `compare` reads each call once. `_Recording` adds up what was really spent, and describes the call in no
-model's terms, as a `_BilledCall`. Each `_Trial` then replays it on its own model: it counts the request as
-the hand-over would send it, counts the reply again, and asks a simulated cache what would be read.
+model's terms, as a `_Step`. Each `_Trial` then replays it on its own model: it counts the request as the
+hand-over would send it, counts the reply again, and asks a simulated cache what would be read.
 """
 
-import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple, cast
+from typing import cast
 
-from tokenport.catalog.prompt_caches import PromptCache, prompt_cache_of
 from tokenport.context.manager import ContextManager
 from tokenport.context.strategies import Preset
 from tokenport.errors import ContextOverflowError, InputError
 from tokenport.formats.failures import provider_error
 from tokenport.handover.base import changed
-from tokenport.messages import CachePoint, Message, Reasoning, Text, TokenCount, Tool, Usage
+from tokenport.messages import Message, Reasoning, Text, TokenCount, Tool, Usage
 from tokenport.messages.caches import BoundedCache
 from tokenport.messages.request import GEMINI
 from tokenport.model import Model, counter_of
-from tokenport.recordings import caching, report
-from tokenport.recordings.caching import Earlier, Piece, Prompt, SimulatedCache, Visit
+from tokenport.recordings import report
+from tokenport.recordings.caching import Piece, Prompt, SimulatedCache, Visit, is_much_less
 from tokenport.recordings.calls import REASONS, Call, Conversations
-from tokenport.recordings.report import (
-    WORDS,
-    Comparison,
-    ConversationSizes,
-    Finding,
-    LargeResult,
-    Totals,
-    UnusedTool,
-)
+from tokenport.recordings.report import WORDS, Comparison, Finding, Miss, Totals, label
 from tokenport.recordings.rows import OFFLINE
 from tokenport.recordings.sources import Listener, Paths, some_of
 from tokenport.recordings.traffic import read_calls
@@ -45,6 +35,7 @@ _LARGEST_RESULTS = 10
 _FEWEST_CALLS = 3
 """Of a conversation whose growth is kept."""
 _FEW_TOKENS = 5
+_ONE_TOKEN = Message("assistant", "a")
 _STAND_IN = Tool("unlogged_tools", None, {"type": "object", "properties": {}})
 """For the tools that a log lacks. Without any, some models would be sent the calls as text."""
 
@@ -82,17 +73,19 @@ def compare(
 def compare_calls(
     calls: Iterable[Call], models: Iterable[str | Model], fit: bool | str, listener: Listener
 ) -> Comparison:
-    recording, trials = _Recording(), []
+    """`compare`, for calls that are read already."""
+    found, trials = Comparison(recorded=Totals("as recorded"), models=[]), []
     for given in dict.fromkeys([models] if isinstance(models, str | Model) else models):
         model = given if isinstance(given, Model) else get_model(given, counting=OFFLINE)
         name = given if isinstance(given, str) else model.model_id
         if counter_of(model).tries_native:
             raise InputError(f"models: {name} would send the prompts; make it with counting={OFFLINE}")
-        trials.append(_Trial(name, model, None))
+        found.models.append(totals := Totals(name))
+        trials.append(_Trial(totals, model, None))
         if fit:
-            preset = "default" if fit is True else cast(Preset, fit)
-            trials.append(_Trial(name, model, ContextManager(model, preset)))
-            trials[-2].totals.fitted = trials[-1].totals
+            totals.fitted, preset = Totals(name), "default" if fit is True else cast(Preset, fit)
+            trials.append(_Trial(totals.fitted, model, ContextManager(model, preset)))
+    recording = _Recording(found)
     for call in calls:
         try:
             if step := recording.add(call):
@@ -100,229 +93,175 @@ def compare_calls(
                     trial.replay(step)
         except InputError as error:
             listener.report(InputError(f"{call.place}: {error}"))
-    reasons = REASONS | WORDS["skipped"]
-    skipped = (listener.skipped + recording.skipped).most_common()
-    findings = [Finding(code, number, reasons.get(code, code)) for code, number in skipped]
-    if not recording.totals.calls:
-        why = "; ".join(f"{each.calls:,} skipped: {each.message}" for each in findings)
-        raise InputError(f"nothing to compare: {why or 'no call to a model is recorded there'}")
+    recording.finish(listener.skipped)
     for trial in trials:
-        trial.finish(recording.totals.cost_usd)
-    return recording.finish([trial.totals for trial in trials if not trial.manager], findings)
+        trial.finish(found.recorded.cost_usd)
+    return found
 
 
-@dataclass
-class _Followed:
+class _Conversation:
     """What is kept of a conversation while its file is read."""
 
-    prompt: Prompt
-    growth: ConversationSizes
-    earlier: Earlier | None
-    lifetime: str | None = None
-    """Of the cache points that its log does not show."""
-    fits: "dict[_Trial, tuple[Prompt, int]]" = field(default_factory=dict)
-    """Each manager's last fit, and how many of the recorded messages it stands for."""
+    def __init__(self, call: Call, like: "_Conversation | None") -> None:
+        """The first call is held against the latest of `like`, whose start it might find in the cache."""
+        self.growth = report.ConversationSizes(call.place, call.sample.model_id, call.model().limits.input)
+        self.prompt: Prompt = like.prompt.copy() if like else Prompt()
+        self.latest: Visit | None = like.latest if like else None
+        self.fits: dict[_Trial, tuple[Prompt, int]] = {}
+        """Each manager's last fit, and how many of the recorded messages it stands for."""
 
 
-class _BilledCall(NamedTuple):
-    """A recorded call, as every trial needs it. Tokens are the recorded model's."""
+class _Step:
+    """A billed call, as every trial needs it. Tokens are the recorded model's.
 
-    model: Model
-    conversation: _Followed
-    visit: Visit
-    input: int
-    unseen: int
-    """The input that the request does not show: it was not logged, or the server held or added it."""
-    is_unknown: bool
-    """The server held or added some of it."""
-    shows_points: bool
-    """The request's cache points, or their lack, were the caller's choice and are in the log."""
-    answer: Message | None
-    """The reply, without its reasoning."""
-    output: int
-    thinking: int
+    Attributes:
+        unseen: The input that the request does not show: it was not logged, or the server held or added it.
+        answer: The reply without its reasoning, which takes `answer_size`.
+        output: All that the model wrote, of which `thinking` is its reasoning.
+    """
+
+    def __init__(self, call: Call, conversation: _Conversation) -> None:
+        """Move the conversation on to this call."""
+        model, request, usage = call.model(), call.sample.request, call.usage or Usage()
+        tokens = usage.input_tokens or call.sample.input_tokens or int(call.count)
+        self.conversation, self.usage = conversation, replace(usage, input_tokens=tokens)
+        unseen = call.unlogged_tokens
+        unlogged = Piece(hash(conversation.growth.place), unseen, "unlogged") if unseen else None
+        if unseen and not request.tools:
+            request, unseen = changed(request, tools=(_STAND_IN,)), unseen - _size_of_stand_in(model)
+        conversation.prompt.advance(request, model, unlogged)
+        self.earlier = conversation.latest
+        self.visit = conversation.latest = Visit(call, self.usage, conversation.prompt, self.earlier)
+        self.unseen = max(0, tokens - call.count if self.visit.is_unknown else unseen)
+
+        blocks = call.reply.content if call.reply else ()
+        visible = [block for block in blocks if not isinstance(block, Reasoning)]
+        self.answer = Message("assistant", visible) if visible else None
+        self.answer_size = _size_of_answer(self.answer, model) if self.answer else 0
+        self.output = self.answer_size if usage.output_tokens is None else usage.output_tokens
+        thinking = usage.reasoning_tokens
+        if thinking is None and len(visible) < len(blocks):  # Claude shows a summary, and bills the whole
+            thinking = self.output - self.answer_size
+        self.thinking = min(max(0, thinking or 0), usage.output_tokens or 0)
 
 
 class _Recording:
-    """The traffic as it was: its cost, its cache misses, and what fills its conversations."""
+    """Fills in the traffic as it was: its cost, its cache misses, and what fills its conversations."""
 
-    def __init__(self) -> None:
-        self.totals = Totals("as recorded")
-        self.skipped: Counter[str] = Counter()
-        self._assumed: Counter[str] = Counter()
-        self._calls: Counter[str] = Counter()
-        self._unpriced: Counter[str] = Counter()
-        self._priced = 0.0
-        self._misses: list[report.Miss] = []
-        self._growths: list[ConversationSizes] = []
-        self._results: dict[int, LargeResult] = {}
-        self._offered: dict[str, UnusedTool] = {}
-        self._called: set[str] = set()
-        self._file: tuple[object, Conversations, dict[Hashable, _Followed]] = None, Conversations(), {}
-        self._latest: BoundedCache[Hashable, _Followed] = BoundedCache(256)
+    def __init__(self, found: Comparison) -> None:
+        self._found, self._priced = found, 0.0
+        self._skipped, self._assumed, self._models, self._unpriced = (Counter[str]() for _ in range(4))
+        self._results: dict[int, report.LargeResult] = {}
+        self._offered: dict[str, report.UnusedTool] = {}
+        self._called = {_STAND_IN.name}
+        self._file: tuple[object, Conversations, dict[Hashable, _Conversation]] = None, Conversations(), {}
+        self._latest: BoundedCache[Hashable, _Conversation] = BoundedCache(256)
 
-    def add(self, call: Call) -> _BilledCall | None:
+    def add(self, call: Call) -> _Step | None:
         """Take in a call. One that was not billed gives no step."""
         if call.flaw == "error" or (call.exchange and call.row.get("truth") == "count_endpoint"):
-            self.skipped["error" if call.flaw == "error" else "counted"] += 1
-            self.totals.overflows += _was_too_long(call)
+            self._skipped["error" if call.flaw == "error" else "counted"] += 1
+            if call.exchange and (status := call.exchange.status) in (400, 413):
+                refusal = provider_error(call.exchange.response_body.decode(errors="replace"), status=status)
+                self._found.recorded.overflows += isinstance(refusal, ContextOverflowError)
             return None
-        model, request, conversation = call.model(), call.sample.request, self._conversation_of(call)
-        usage, prompt = call.usage or Usage(), conversation.prompt
-        tokens = usage.input_tokens or call.sample.input_tokens or int(call.count)
-        usage, unseen, unlogged = replace(usage, input_tokens=tokens), call.unlogged_tokens, None
-        if unseen:
-            unlogged = Piece(hash(conversation.growth.place), unseen, "unlogged")
-        if unseen and not request.tools:
-            request, unseen = changed(request, tools=(_STAND_IN,)), max(0, unseen - _size_of_stand_in(model))
-        if is_unknown := call.flaw == "server_tools" or bool(counter_of(model).stored_state(request)):
-            unseen = max(0, tokens - call.count)
-        prompt.advance(request, model, unlogged)
-
-        rules = prompt_cache_of(counter_of(model).target)
-        # A log may leave out the points of a request, and still show by its usage that there were some.
-        used_cache = usage.cache_read_tokens or usage.cache_write_tokens
-        hides_points = not prompt.asked_points() and bool(unlogged or (rules.opt_in and used_cache))
-        if usage.cache_write_tokens:
-            conversation.lifetime = "1h" if usage.cache_write_1h_tokens else None
-        points = _usual_points(prompt, conversation.lifetime) if hides_points else prompt.asked_points()
-        now = Earlier(model.model_info().id, tokens, call.time.timestamp() if call.time else None, points)
-        earlier, conversation.earlier = conversation.earlier, now
-        reusable = min(tokens, caching.reusable_tokens(prompt, earlier)) if earlier else 0
-        read = usage.cache_read_tokens or 0
-        is_first = not (earlier and earlier.is_same_conversation)
-        is_warm = is_unknown or (is_first and caching.is_much_less(reusable, read))
-        visit = Visit(now.time, earlier and earlier.time, read / (tokens or 1) * is_warm)
-
-        cost = self._add_cost(call, model, usage)
+        step = _Step(call, self._conversation_of(call))
+        visit, usage, cost = step.visit, step.usage, self._add_cost(call, step)
         knows_reads = usage.cache_read_tokens is not None or (call.sample.format == GEMINI and call.exchange)
-        if earlier and knows_reads and rules.kind != "none" and caching.is_much_less(read, reusable):
-            cause, detail = caching.cause_of_miss(prompt, earlier, now, read, rules, _drops_reasoning(model))
-            if is_unknown:
-                cause, detail = "unknown", "the server held or added a part of the prompt"
-            with_hit = cost_of(model, _with_read(usage, reusable))
+        has_cache = visit.rules.kind != "none"
+        if step.earlier and knows_reads and has_cache and is_much_less(visit.read, visit.reusable):
+            cause, detail = visit.cause_of_miss(step.earlier)
+            with_hit = cost_of(visit.model, _with_read(usage, visit.reusable))
             extra = None if cost is None or with_hit is None else cost - with_hit
-            detail = report.label(detail, 110)
-            self._misses.append(report.Miss(call.place, cause, detail, read, reusable, extra))
+            miss = Miss(call.place, cause, label(detail, 110), visit.read, visit.reusable, extra)
+            self._found.cache_misses.append(miss)
             self._assumed["unexplained"] += cause == "unknown"
-        self._add_contents(call, conversation, tokens, tokens - unseen if is_unknown else tokens)
-
-        answer, output, thinking = reply = _reply_of(call, model)
-        shows_points = rules.kind == "points" and not hides_points
+        self._add_contents(call, step)
         assumed = {
             "stand_in": call.flaw == "not_provider",
             "no_usage": not call.sample.input_tokens,
             "no_output": usage.output_tokens is None,
-            "no_reply": output and not answer,
-            "short_output": answer and output < _size_of_answer(answer, model) / 2 - _FEW_TOKENS,
-            "thinking": thinking,
-            "unlogged": unlogged,
-            "server_state": is_unknown,
-            "no_time": now.time is None,
-            "no_cache_usage": not knows_reads and rules.kind != "none",
-            "points": not shows_points,
+            "no_reply": step.output and not step.answer,
+            "short_output": step.output < step.answer_size / 2 - _FEW_TOKENS,
+            "thinking": step.thinking,
+            "unlogged": call.unlogged_tokens,
+            "server_state": visit.is_unknown,
+            "no_time": visit.time is None,
+            "no_cache_usage": has_cache and not knows_reads,
+            "points": not visit.shows_points,
             "warm": visit.warm_share,
+            "fitted": any(each.fitted for each in self._found.models),
         }
         self._assumed.update(code for code, applies in assumed.items() if applies)
-        return _BilledCall(model, conversation, visit, tokens, unseen, is_unknown, shows_points, *reply)
+        return step
 
-    def _conversation_of(self, call: Call) -> _Followed:
+    def _conversation_of(self, call: Call) -> _Conversation:
         if self._file[0] != call.source:  # so that the last file's messages are freed
             self._file = call.source, Conversations(), {}
         (_, numbering, known), request = self._file, call.sample.request
         key = numbering.place(call)[0] if call.conversation is None else call.conversation
         # A new conversation may find the start of another in the cache: at best one of the same program.
         opening = "".join(block.text[:40] for block in request.system[:1] if isinstance(block, Text))
-        signs = [(call.sample.model_id, len(request.tools), opening), call.sample.model_id]
+        program = call.sample.model_id, len(request.tools), opening
+        signs = [] if call.unlogged_tokens else [program, call.sample.model_id]
         if key not in known:
-            growth = ConversationSizes(call.place, call.sample.model_id, call.model().limits.input)
-            known[key] = _Followed(Prompt(), growth, None)
-            like = None if call.unlogged_tokens else next(filter(None, map(self._latest.get, signs)), None)
-            if like and like.earlier:
-                known[key].prompt = like.prompt.copy()
-                known[key].earlier = like.earlier._replace(is_same_conversation=False)
-        for sign in () if call.unlogged_tokens else signs:
+            known[key] = _Conversation(call, next(filter(None, map(self._latest.get, signs)), None))
+        for sign in signs:
             self._latest.put(sign, known[key])
         return known[key]
 
-    def _add_cost(self, call: Call, model: Model, usage: Usage) -> float | None:
-        plain = Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
-        cost, tokens, output = cost_of(model, usage), usage.input_tokens or 0, usage.output_tokens or 0
-        self.totals._add((tokens,) * 3, (output,) * 3, usage, [cost, cost, cost_of(model, plain)])
-        if not usage.summed:
-            self.totals.fullest = max(self.totals.fullest, tokens / model.limits.input)
-        self._calls[call.sample.model_id] += 1
+    def _add_cost(self, call: Call, step: _Step) -> float | None:
+        model, tokens, output = step.visit.model, step.visit.tokens, step.usage.output_tokens or 0
+        cost, totals = cost_of(model, step.usage), self._found.recorded
+        uncached = cost_of(model, Usage(input_tokens=tokens, output_tokens=output))
+        totals._add((tokens,) * 3, (output,) * 3, step.visit.read, cost, cost, uncached)
+        if not step.usage.summed:
+            totals.fullest = max(totals.fullest, tokens / model.limits.input)
+        self._models[call.sample.model_id] += 1
         if cost is None:
             self._unpriced[f"{call.sample.model_id} on {call.sample.platform}"] += 1
         self._priced += cost or 0
         return cost
 
-    def _add_contents(self, call: Call, conversation: _Followed, tokens: int, seen: int) -> None:
-        prompt, growth = conversation.prompt, conversation.growth
-        parts: dict[str, float] = defaultdict(float, unseen=tokens - seen)
+    def _add_contents(self, call: Call, step: _Step) -> None:
+        prompt, growth = step.conversation.prompt, step.conversation.growth
+        parts: dict[str, float] = defaultdict(float, unseen=step.unseen * step.visit.is_unknown)
         for (kind, name), size in prompt.sizes.items():
             if name != _STAND_IN.name:
                 parts[f"result:{name}" if kind == "result" else kind] += size
-            if kind == "tool" and size and name != _STAND_IN.name:
-                offered = self._offered.get(name) or UnusedTool(name, 0, 0)
-                self._offered[name] = UnusedTool(name, offered.calls + 1, offered.tokens + size)
+            if kind == "tool" and size:
+                tool = self._offered.setdefault(name, report.UnusedTool(name))
+                tool.calls, tool.tokens = tool.calls + 1, tool.tokens + size
             elif kind == "call":
                 self._called.add(name)
         self._called.update(each.name for each in (call.reply.tool_calls if call.reply else ()))
-        growth.add(tokens, parts)
+        growth.add(step.visit.tokens, parts)
         if len(growth.input_tokens) == _FEWEST_CALLS:
-            self._growths.append(growth)
-        for piece in prompt.pieces[prompt.shared :]:
-            if piece.kind == "result":
-                found = LargeResult(piece.name, piece.text, round(piece.tokens), call.place)
-                self._results.setdefault(piece.digest, found)
-        if len(self._results) > 100 * _LARGEST_RESULTS:
-            self._results = dict(self._largest_results())
+            self._found.conversations.append(growth)
+        for piece in (each for each in prompt.pieces[prompt.shared :] if each.kind == "result"):
+            result = report.LargeResult(piece.name, piece.text, round(piece.tokens), call.place)
+            self._results.setdefault(piece.digest, result)
+        ranked = sorted(self._results.items(), key=lambda each: -each[1].tokens)
+        self._results = dict(ranked[:_LARGEST_RESULTS])
 
-    def _largest_results(self) -> list[tuple[int, LargeResult]]:
-        return heapq.nlargest(_LARGEST_RESULTS, self._results.items(), key=lambda item: item[1].tokens)
-
-    def finish(self, models: list[Totals], skipped: list[Finding]) -> Comparison:
-        words = WORDS["assumptions"]
-        self._assumed["fitted"] = self.totals.calls * any(each.fitted for each in models)
-        assumed = [Finding(code, self._assumed[code], words[code]) for code in words if self._assumed[code]]
+    def finish(self, skipped: Counter[str]) -> None:
+        """`skipped` is what the reader passed over."""
+        found, words = self._found, WORDS["assumptions"]
+        for code, number in (skipped + self._skipped).most_common():
+            found.skipped.append(Finding(code, number, (REASONS | WORDS["skipped"]).get(code, code)))
+        if not found.recorded.calls:
+            why = "; ".join(f"{each.calls:,} skipped: {each.message}" for each in found.skipped)
+            raise InputError(f"nothing to compare: {why or 'no call to a model is recorded there'}")
         if self._unpriced:
             names, rest = some_of(list(self._unpriced)), report.dollars(self._priced)
             message = WORDS["unpriced"]["some" if self._priced else "all"].format(names=names, rest=rest)
-            assumed.insert(0, Finding("no_price", self._unpriced.total(), message))
+            found.assumptions.append(Finding("no_price", self._unpriced.total(), message))
+        found.assumptions += [Finding(code, n, words[code]) for code in words if (n := self._assumed[code])]
+        found.recorded_models = dict(self._models.most_common())
+        found.conversations.sort(key=lambda growth: -sum(growth.input_tokens))
+        found.largest_results = [replace(each, call=label(each.call)) for each in self._results.values()]
         unused = (tool for name, tool in self._offered.items() if name not in self._called)
-        largest = [replace(each, call=report.label(each.call)) for _, each in self._largest_results()]
-        return Comparison(
-            recorded=self.totals,
-            models=models,
-            recorded_models=dict(self._calls.most_common()),
-            cache_misses=self._misses,
-            conversations=sorted(self._growths, key=lambda growth: -sum(growth.input_tokens)),
-            largest_results=largest,
-            unused_tools=sorted(unused, key=lambda tool: -tool.tokens),
-            assumptions=assumed,
-            skipped=skipped,
-        )
-
-
-def _was_too_long(call: Call) -> bool:
-    if call.exchange is None or call.exchange.status not in (400, 413):
-        return False
-    text = call.exchange.response_body.decode(errors="replace")
-    return isinstance(provider_error(text, status=call.exchange.status), ContextOverflowError)
-
-
-def _reply_of(call: Call, model: Model) -> tuple[Message | None, int, int]:
-    """The reply without its reasoning, the size of all the output, and that of the reasoning."""
-    usage, blocks = call.usage or Usage(), call.reply.content if call.reply else ()
-    visible = [block for block in blocks if not isinstance(block, Reasoning)]
-    answer = Message("assistant", visible) if visible else None
-    if usage.output_tokens is None:
-        return answer, _size_of_answer(answer, model) if answer else 0, 0
-    thinking = usage.reasoning_tokens
-    if thinking is None and len(visible) < len(blocks):  # Claude shows a summary, and bills the whole
-        thinking = usage.output_tokens - (_size_of_answer(answer, model) if answer else 0)
-    return answer, usage.output_tokens, min(max(0, thinking or 0), usage.output_tokens)
+        found.unused_tools = sorted(unused, key=lambda tool: -tool.tokens)
 
 
 def _with_read(usage: Usage, read: int) -> Usage:
@@ -336,54 +275,47 @@ def _with_read(usage: Usage, read: int) -> Usage:
 
 
 class _Trial:
-    """The traffic on one model, as it was sent or after a manager's fits."""
+    """Fills in the totals of one model: of the traffic as it was sent, or after a manager's fits."""
 
-    def __init__(self, name: str, model: Model, manager: ContextManager | None) -> None:
-        self.totals, self.manager, self._model = Totals(name), manager, model
-        self._rules: PromptCache = prompt_cache_of(counter_of(model).target)
-        self._as_sent, self._with_points = SimulatedCache(self._rules), SimulatedCache(self._rules)
-        self._meter = Meter(model)
+    def __init__(self, totals: Totals, model: Model, manager: ContextManager | None) -> None:
+        self._totals, self._model, self._manager, self._meter = totals, model, manager, Meter(model)
+        self._as_sent, self._with_points = SimulatedCache(model), SimulatedCache(model)
         self._noted: Counter[str] = Counter()
         self._wordings: dict[str, dict[str, None]] = defaultdict(dict)
 
-    def replay(self, step: _BilledCall) -> None:
-        model, limits, prompt = self._model, self._model.limits, step.conversation.prompt
-        is_same = model.model_info().id == step.model.model_info().id
-        unseen, doubt = converted(step.unseen, step.model, model)
-        if self.manager:
-            prompt = self._fit(self.manager, step, unseen)
-        count = self._meter.count(prompt.request, step.conversation.growth.place)
+    def replay(self, step: _Step) -> None:
+        model, totals, visit, growth = self._model, self._totals, step.visit, step.conversation.growth
+        info, limits = model.model_info(), model.limits
+        is_same, thinks = info.id == visit.model.model_info().id, info.traits.thinking != "none"
+        unseen, doubt = converted(step.unseen, visit.model, model)
+        prompt = self._fit(self._manager, step, unseen) if self._manager else visit.prompt
+        count = self._meter.count(prompt.request, growth.place)
         tokens, low, high = count + unseen, count.low + unseen - doubt, count.high + unseen + doubt
-        traits = model.model_info().traits
-        thinks = traits.thinking != "none"
         if thinks and any(note.code == "reasoning_dropped" for note in count.notes):
-            own_thoughts = prompt.reasoning_tokens(traits.reasoning_kept)  # in place of the recorded model's
+            own_thoughts = prompt.reasoning_tokens(info.traits.reasoning_kept)  # for the recorded model's
             tokens, high = tokens + own_thoughts, high + own_thoughts
-        if is_same and not self.manager:  # a log may lack more than its first usage showed, such as reminders
-            low, high = min(low, step.input), max(high, step.input)
+        if not self._manager:
+            growth.fullest[totals.model] = max(growth.fullest.get(totals.model, 0), tokens / limits.input)
+            if is_same:  # a log may lack more than its first usage showed, such as reminders
+                low, high = min(low, visit.tokens), max(high, visit.tokens)
         output = (step.output,) * 3 if is_same else self._output(step, count, thinks)
 
-        visit = step.visit._replace(drops_reasoning=thinks and _drops_reasoning(model))
-        usual, asked = _usual_points(prompt, step.conversation.lifetime), prompt.asked_points()
-        sent = self._as_sent.use(prompt, tokens, asked if step.shows_points else usual, visit)
-        cached = sent
-        if self._rules.kind == "points" and step.shows_points and not asked:
+        usual, asked = prompt.usual_points(visit.lifetime), prompt.asked_points()
+        sent = cached = self._as_sent.use(prompt, tokens, asked if visit.shows_points else usual, visit)
+        if self._as_sent.rules.kind == "points" and visit.shows_points and not asked:
             cached = self._with_points.use(prompt, tokens, usual, visit)
         usages = sent, cached, Usage(input_tokens=tokens)
-        costs = {each: cost_of(model, replace(each, output_tokens=output[0])) for each in set(usages)}
-        self.totals._add((tokens, low, high), output, sent, [costs[each] for each in usages])
+        costs = (cost_of(model, replace(usage, output_tokens=output[0])) for usage in usages)
+        totals._add((tokens, low, high), output, sent.cache_read_tokens or 0, *costs)
 
-        self.totals.overflows += high > limits.room_for_input(output_asked(prompt.request, limits))
-        self.totals.unknown_calls += step.is_unknown
-        self.totals.fullest = max(self.totals.fullest, tokens / limits.input)
-        if not self.manager:
-            fullest = step.conversation.growth.fullest
-            fullest[self.totals.model] = max(fullest.get(self.totals.model, 0), tokens / limits.input)
+        totals.overflows += high > limits.room_for_input(output_asked(prompt.request, limits))
+        totals.unknown_calls += visit.is_unknown
+        totals.fullest = max(totals.fullest, tokens / limits.input)
         self._noted.update({note.code for note in count.notes} - {"server_state"})
         for note in count.notes:
             self._wordings[note.code][note.message] = None
 
-    def _fit(self, manager: ContextManager, step: _BilledCall, unseen: int) -> Prompt:
+    def _fit(self, manager: ContextManager, step: _Step, unseen: int) -> Prompt:
         """Go on from the last fit, as an agent would. A request that cannot be fitted stays as it is."""
         conversation, prompt = step.conversation, step.conversation.prompt
         request, (fitted, given) = prompt.request, conversation.fits.get(self) or (Prompt(), 0)
@@ -396,56 +328,37 @@ class _Trial:
             fit = thread.fit(changed(request, system=(*request.system, *filler)))
             request = changed(fit.request, system=request.system)
         conversation.fits[self] = fitted, len(prompt.request.messages)
-        unlogged = next((piece for piece in prompt.pieces[:1] if piece.kind == "unlogged"), None)
-        fitted.advance(request, step.model, unlogged)
+        fitted.advance(request, step.visit.model, prompt.unlogged)
         return fitted
 
-    def _output(self, step: _BilledCall, count: TokenCount, thinks: bool) -> tuple[int, int, int]:
+    def _output(self, step: _Step, count: TokenCount, thinks: bool) -> tuple[int, int, int]:
         """The same answer, after as much thinking. In truth a model may think half as much, or twice."""
         thinking = step.thinking * thinks
         if step.answer:
             answer = _size_of_answer(step.answer, self._model)
             error = round(answer * (count - count.low) / (count or 1))
         else:
-            answer, error = converted(step.output - step.thinking, step.model, self._model)
+            answer, error = converted(step.output - step.thinking, step.visit.model, self._model)
         return answer + thinking, answer - error + thinking // 2, answer + error + thinking * 2
 
     def finish(self, spent: float | None) -> None:
-        totals, limits = self.totals, self._model.limits
+        totals, limits, cache = self._totals, self._model.limits, self._as_sent.rules.kind
         if spent and totals.cost_usd is not None:
             totals.change = totals.cost_usd / spent - 1
         for code, calls in self._noted.most_common():
             first, *others = self._wordings[code]
-            message = report.label(first, 160) + (f" (and {len(others):,} like it)" if others else "")
+            message = label(first, 160) + (f" (and {len(others):,} like it)" if others else "")
             (totals.losses if code in WORDS["losses"] else totals.notes).append(Finding(code, calls, message))
-        caveats = {
-            "no_price": totals.cost_usd is None,
-            "default_window": limits.source == "default",
-            "no_cache": self._rules.kind == "none",
-            "best_case": self._rules.kind == "automatic",
-        }
-        for code in filter(caveats.__getitem__, caveats):
+        caveats = {"no_price": totals.cost_usd is None, "default_window": limits.source == "default"}
+        caveats |= {"no_cache": cache == "none", "best_case": cache == "automatic"}
+        for code in filter(caveats.get, caveats):
             message = WORDS["caveats"][code].format(window=limits.input)
             totals.notes.append(Finding(code, totals.calls, message))
 
 
-def _usual_points(prompt: Prompt, lifetime: str | None) -> dict[int, CachePoint]:
-    """After the system prompt and at the end, which is where `cache=True` and most agents put them."""
-    return dict.fromkeys([prompt.head, len(prompt.pieces)], CachePoint(lifetime))
-
-
-def _drops_reasoning(model: Model) -> bool:
-    return model.model_info().traits.reasoning_kept == "current_turn"
-
-
 def _size_of_answer(answer: Message, model: Model) -> int:
     """With the framing of its tool calls, which a model writes, and without that of the message."""
-    return max(1, model.count_part(answer) - _framing_of_answer(model))
-
-
-@lru_cache(maxsize=256)
-def _framing_of_answer(model: Model) -> int:
-    return model.count_part(Message("assistant", "a")) - 1
+    return max(1, model.count_part(answer) - (model.count_part(_ONE_TOKEN) - 1))
 
 
 @lru_cache(maxsize=256)

@@ -7,21 +7,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenport.catalog.rulebook import load
 from tokenport.errors import printable
-from tokenport.messages import Usage
-from tokenport.recordings.scrub import scrub_json
 from tokenport.recordings.sources import plural
-from tokenport.recordings.windows import percent
 
 WORDS = load("report.toml", __package__)
-SIGNATURE = '<meta name="generator" content="tokenport compare">'
-"""Near the start of each page, so that a later run knows what it may replace."""
-
-_MOST_ROWS, _MOST_CHARTS, _MOST_TOOL_LAYERS, _MOST_POINTS = 10, 12, 5, 400
+_MOST_ROWS, _MOST_TOOL_LAYERS, _MOST_POINTS = 10, 5, 400
 
 
 @dataclass(frozen=True)
@@ -79,13 +73,11 @@ class Totals:
     fitted: "Totals | None" = None
     """The same after a manager's fits, if that was asked for."""
 
-    def _add(
-        self, input: Sequence[int], output: Sequence[int], usage: Usage, costs: Sequence[float | None]
-    ) -> None:
+    def _add(self, input: Sequence[int], output: Sequence[int], read: int, *costs: float | None) -> None:
         """A size is its likeliest, lowest and highest figure. The costs are in the order of their fields."""
         names = [f"{side}_{figure}" for side in ("input", "output") for figure in ("tokens", "low", "high")]
         names += ["cost_usd", "cached_cost_usd", "uncached_cost_usd", "cache_read_tokens", "calls"]
-        for name, more in zip(names, [*input, *output, *costs, usage.cache_read_tokens or 0, 1], strict=True):
+        for name, more in zip(names, [*input, *output, *costs, read, 1], strict=True):
             so_far = getattr(self, name)
             setattr(self, name, None if so_far is None or more is None else so_far + more)
 
@@ -140,12 +132,12 @@ class LargeResult:
     """Of the first request that held it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class UnusedTool:
     name: str
-    calls: int
+    calls: int = 0
     """How many requests offered it."""
-    tokens: int
+    tokens: int = 0
     """What its definition took in all of them."""
 
 
@@ -160,7 +152,7 @@ class Section(NamedTuple):
     rows: list[list[str]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Comparison:
     """What `compare` found. `dataclasses.asdict` gives the JSON of `tokenport compare --json`."""
 
@@ -168,19 +160,19 @@ class Comparison:
     """What was really spent, at list prices."""
     models: list[Totals]
     """The same calls on each model."""
-    recorded_models: dict[str, int]
+    recorded_models: dict[str, int] = field(default_factory=dict)
     """How many calls each recorded model answered."""
-    cache_misses: list[Miss]
+    cache_misses: list[Miss] = field(default_factory=list)
     """Each with its `place`, `cause`, `detail`, `read_tokens`, `reusable_tokens` and `cost_usd`."""
-    conversations: list[ConversationSizes]
+    conversations: list[ConversationSizes] = field(default_factory=list)
     """Those of three calls or more, the one with the most input first."""
-    largest_results: list[LargeResult]
+    largest_results: list[LargeResult] = field(default_factory=list)
     """The ten largest results of tools."""
-    unused_tools: list[UnusedTool]
+    unused_tools: list[UnusedTool] = field(default_factory=list)
     """The tools that were offered and never called."""
-    assumptions: list[Finding]
+    assumptions: list[Finding] = field(default_factory=list)
     """What the figures had to assume."""
-    skipped: list[Finding]
+    skipped: list[Finding] = field(default_factory=list)
     """What the figures leave out."""
 
     def markdown(self) -> str:
@@ -202,26 +194,34 @@ class Comparison:
 
 def label(text: str, most: int = 60) -> str:
     """One short line, without what looks like a key. Reports are passed around, and prompts hold secrets."""
+    from tokenport.recordings.scrub import scrub_json  # which `count` need not load
+
     line = " ".join(scrub_json(text[:2_000]).split())
     line = re.sub(r"(?<!\S)(?:/[^/ ]+)+(?=/[^/ ]+/[^/ ])", "...", line)  # a long path is known by its end
     return line if len(line) <= most else f"{line[: most - 3]}..."
 
 
-def dollars(cost: float | None) -> str:
+def dollars(cost: float | None, *, fine: bool = False) -> str:
+    """With more places for smaller sums. `fine` gives four to all below a dollar, as suits one request."""
     if cost is None:
         return "unknown"
-    return "<$0.0001" if 0 < cost < 0.00005 else f"${cost:,.{2 + (cost < 1) + (cost < 0.01)}f}"
+    places = 2 if cost >= 1 else 4 if fine or cost < 0.01 else 3
+    return "<$0.0001" if 0 < cost < 0.00005 else f"${cost:,.{places}f}"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:,.1%}"
 
 
 def _short(place: str) -> str:
     """Without its folders, which would crowd a table and may name the user."""
-    return PurePath(place).name
+    return Path(place).name
 
 
 # Tables
 
 
-def rows_of(found: Comparison) -> Iterator[tuple[str, Totals]]:
+def _rows_of(found: Comparison) -> Iterator[tuple[str, Totals]]:
     """The rows of the main table, each with its name."""
     for totals in (found.recorded, *found.models):
         yield totals.model, totals
@@ -248,13 +248,11 @@ def _rows(found: Comparison) -> dict[str, list[list[str]]]:
     if others:
         unused.append(UnusedTool(plural(len(others), "other"), 0, sum(each.tokens for each in others)))
     return {
-        "models": [_totals_row(name, totals) for name, totals in rows_of(found)],
+        "models": [[name, *_figures(totals)] for name, totals in _rows_of(found)],
         "losses": [[each.model, f"{n.calls:,}", n.message] for each in found.models for n in each.losses],
         "causes": [[cause, f"{len(misses):,}", *_missed(misses)] for cause, misses in causes.items()],
         "misses": [[_short(miss.place), *_missed([miss]), miss.detail] for miss in dearest[:_MOST_ROWS]],
-        "results": [
-            [each.tool, f"{each.tokens:,}", each.call, _short(each.place)] for each in found.largest_results
-        ],
+        "results": [[r.tool, f"{r.tokens:,}", r.call, _short(r.place)] for r in found.largest_results],
         "unused": [[each.name, f"{each.calls:,}" * bool(each.calls), f"{each.tokens:,}"] for each in unused],
         "notes": [[each.model, f"{n.calls:,}", n.message] for each in found.models for n in each.notes],
         "assumptions": [[each.message, f"{each.calls:,}"] for each in found.assumptions],
@@ -262,20 +260,16 @@ def _rows(found: Comparison) -> dict[str, list[list[str]]]:
     }
 
 
-def _totals_row(name: str, totals: Totals) -> list[str]:
-    with_points = dollars(totals.cached_cost_usd)
-    return [
-        name,
-        f"{totals.calls:,}",
-        _ranged(totals.input_tokens, totals.input_low, totals.input_high),
-        _ranged(totals.output_tokens, totals.output_low, totals.output_high),
-        dollars(totals.cost_usd),
-        "" if totals.change is None else f"{totals.change:+z,.0%}",
-        "" if with_points == dollars(totals.cost_usd) else with_points,
-        dollars(totals.uncached_cost_usd),
-        f"{totals.overflows:,}" + (f" ({totals.unknown_calls:,} unknown)" if totals.unknown_calls else ""),
-        percent(totals.fullest),
-    ]
+def _figures(totals: Totals) -> Iterator[str]:
+    yield f"{totals.calls:,}"
+    yield _ranged(totals.input_tokens, totals.input_low, totals.input_high)
+    yield _ranged(totals.output_tokens, totals.output_low, totals.output_high)
+    yield (cost := dollars(totals.cost_usd))
+    yield "" if totals.change is None else f"{totals.change:+z,.0%}"
+    yield "" if dollars(totals.cached_cost_usd) == cost else dollars(totals.cached_cost_usd)
+    yield dollars(totals.uncached_cost_usd)
+    yield f"{totals.overflows:,}" + (f" ({totals.unknown_calls:,} unknown)" if totals.unknown_calls else "")
+    yield percent(totals.fullest)
 
 
 def _ranged(tokens: int, low: int, high: int) -> str:
@@ -299,9 +293,13 @@ def _render(name: str, found: Comparison, **options: Any) -> str:
     templates = jinja2.Environment(loader=loader, trim_blocks=True, lstrip_blocks=True, **options)
     templates.globals.update(dollars=dollars, percent=percent, plural=plural, layers=_layers, short=_short)
     by_key = {table.key: table for table in tables(found)}
-    return templates.get_template(name).render(
-        found=found, tables=by_key, rows=list(rows_of(found)), most_charts=_MOST_CHARTS
-    )
+    return templates.get_template(name).render(found=found, tables=by_key, rows=list(_rows_of(found)))
+
+
+def is_page(path: Path) -> bool:
+    """Whether `Comparison.html` wrote a file, so that a later run may replace it."""
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="tokenport compare">' in file.read(1_000)
 
 
 def _printable(value: Any) -> Any:
@@ -315,20 +313,12 @@ def _as_markdown(value: Any) -> str:
     return re.sub(r"(?i)@|(?<!\w)#|:(?=//|\w+:)|www(?=\.)", r"\g<0>&#8288;", text)
 
 
-class _Layer(NamedTuple):
-    name: str
-    style: str
-    tokens: int
-    """At the conversation's peak."""
-    outline: str
-    """An SVG polygon's points, in calls and tokens."""
+def _layers(growth: ConversationSizes) -> Iterator[dict[str, Any]]:
+    """A stacked chart, from the bottom up. The tools whose results take the least room share one layer.
 
-
-def _layers(growth: ConversationSizes) -> Iterator[_Layer]:
-    """A stacked chart, from the bottom up. The tools whose results take the least room share one layer."""
-    results = Counter(
-        {name: max(sizes) for name, sizes in growth.parts.items() if name.startswith("result:")}
-    )
+    A layer's `tokens` are those at the conversation's peak, and its `outline` is an SVG polygon's points.
+    """
+    results = Counter({key: max(sizes) for key, sizes in growth.parts.items() if key.startswith("result:")})
     named = [name for name, _ in results.most_common(_MOST_TOOL_LAYERS)]
     groups = [(WORDS["parts"][name], name, [name]) for name in ("unlogged", "unseen", "system", "tool")]
     groups += [(f"{name.partition(':')[2]} results", f"result{n}", [name]) for n, name in enumerate(named)]
@@ -340,8 +330,6 @@ def _layers(growth: ConversationSizes) -> Iterator[_Layer]:
     for name, style, keys in groups:
         if series := [growth.parts[key] for key in keys if key in growth.parts]:
             top = {call: below + sum(each[call] for each in series) for call, below in floor.items()}
-            outline = " ".join(
-                f"{call},{-tokens}" for call, tokens in (*top.items(), *reversed(floor.items()))
-            )
-            yield _Layer(name, style, top[peak] - floor[peak], outline)
+            outline = " ".join(f"{x},{-y}" for x, y in (*top.items(), *reversed(floor.items())))
+            yield {"name": name, "style": style, "tokens": top[peak] - floor[peak], "outline": outline}
             floor = top

@@ -1,12 +1,15 @@
 """What `tokenport count` finds: each request's count on each model, and how it stands against the window.
 
-`compare` shares the `Meter` that counts a growing conversation, and the way to size what a log lacks.
+`Targets` picks the models for an input, a `Result` counts it on one, and `WindowCheck` holds the results
+against the user's limits. `compare` shares the last part: the `Meter` that counts a growing conversation, and
+the way to size what a log lacks.
 """
 
 import itertools
 import operator
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -20,26 +23,19 @@ from tokenport.errors import InputError, MissingDependencyError, UnsupportedErro
 from tokenport.formats import FORMATS, OPENAI_CHAT, OPENAI_RESPONSES
 from tokenport.handover import stored_state
 from tokenport.handover.base import changed
-from tokenport.json_values import as_list, present
+from tokenport.json_values import as_list, present, value_at
 from tokenport.messages import Limits, Media, Message, Note, Opaque, Request, Text, TokenCount, Tool, Usage
 from tokenport.messages.caches import BoundedCache
 from tokenport.model import Model, counter_of
-from tokenport.model.counter import changed_count, is_offline
+from tokenport.model.counter import is_offline
 from tokenport.model.limits import default_limit_advice
 from tokenport.recordings.calls import Call
 from tokenport.recordings.inputs import Input
+from tokenport.recordings.report import percent
 from tokenport.recordings.rows import ADAPTERS, OFFLINE
-from tokenport.recordings.sources import Source, read_values
+from tokenport.recordings.sources import Listener, Source, plural, read_values, some_of
 from tokenport.registry import get_model, own_spelling, split_name
 
-_OPENAI = {"openai", "openai-chat"}
-
-_BATCH_RATE = Note("batch_rate", "a batch is priced at batch rates")
-_AS_REPORTED = Note("as_reported", "where the server held a part of the prompt, its own figure is shown")
-_UNLOGGED = Note(
-    "unlogged", "what the log lacks, such as the system prompt and tools, is sized by the first call's usage"
-)
-_HELD = Note("server_state", "the server held a part of the prompt, which is sized by the recorded usage")
 _OTHER_TOKENIZER = 0.2
 """How far off the size of a text may be, when all that is known is its size on another model."""
 _MOST_COUNTED, _LEFT_UNFOLDED = 80, 8
@@ -99,7 +95,7 @@ class Targets:
         own = adapter_for(name)
         adapter = own or adapter_for(self._options.get("base_model", ""))
         by_format = ADAPTERS.get(found.format or "") if found else None
-        if adapter is None or {adapter, by_format} == _OPENAI:
+        if adapter is None or {adapter, by_format} == {"openai", "openai-chat"}:
             adapter = by_format
         return name if adapter in (own, None) else f"{adapter}:{name}"
 
@@ -122,31 +118,274 @@ def may_send(found: Input) -> bool:
     return bool(scrub_json(text) == text)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Result:
-    """One request on one model."""
+    """One input, counted on one model. It does not keep the request.
 
-    name: str
-    model: Model
-    count: TokenCount
-    longest: TokenCount
-    """What must fit the window: the whole count, or that of the longest of several texts to embed."""
-    limits: Limits
-    utilization: float
-    output_tokens: int
-    fits: bool
-    cost: float | None
-    """In US dollars."""
-    reported: int | None
-    """The input tokens that this model reported for a recorded call."""
-    notes: tuple[Note, ...]
+    Attributes:
+        longest: What must fit the window: the whole `count`, or that of the longest text to embed.
+        cost: In US dollars, if the price is known.
+        reported: The input tokens that this model reported for a recorded call.
+        failure: How the request passes the limit that the user set on the window, if it does.
+    """
 
-    def why_it_does_not_fit(self) -> str:
+    def __init__(self, found: Input, name: str, model: Model, check: "WindowCheck") -> None:
+        self.name, self.model, self.limits, call = name, model, model.limits, found.call
+        self.reported = call.sample.input_tokens or None if call and not check.targets.named else None
+        # Such a file holds each message once, so counting each call whole would take the square of its size.
+        if call and call.flaw in ("unlogged", "server_state") and not counter_of(model).tries_native:
+            meter = check.meters.get(model) or check.meters.setdefault(model, Meter(model))
+            self.count = self.longest = meter.count(found.request, (found.source, found.turn[0]))
+        else:
+            self.count, self.longest = _measure(found, model)
+        if call:
+            self.count = self.longest = _with_unseen(self.count, call, model, self.reported)
+        asked = output_asked(found.request, self.limits)
+        self.output_tokens = asked if check.output_tokens is None else check.output_tokens
+        self.utilization = model.estimate_utilization(self.longest)
+        self.fits = model.fits(self.longest, self.output_tokens)
+        price = cost_of(model, self.count)
+        self.cost = cost_of(model, self.count, batch=True) if found.batch_line and price else price
+        self.notes = tuple(self._notes(found, price))
+        self.failure = self._failure(check.max_utilization)
+
+    def misfit(self) -> str:
+        """Why it does not fit."""
         room = max(0, self.limits.room_for_input(self.output_tokens))
         beside = f" beside {self.output_tokens:,} of output" if room < self.limits.input else ""
         if self.longest > room:
             return f"does not fit: {self.longest:,} tokens, with room for {room:,}{beside}"
         return f"may not fit: up to {self.longest.high:,} tokens, with room for {room:,}{beside}"
+
+    def _failure(self, most: float | None) -> str | None:
+        if most is None:  # then a window that the user set is the limit
+            return self.misfit() if self.limits.source == "override" and not self.fits else None
+        size = f"{self.longest:,} tokens are {percent(self.utilization)} of {self.limits.input:,}"
+        return f"{size}, above --max-utilization {most * 100:g}%" if self.utilization > most else None
+
+    def _notes(self, found: Input, full_price: float | None) -> Iterator[Note]:
+        name, model = self.name, self.model
+        if self.limits.source == "default":
+            yield Note("default_window", _limit_advice(model.base_model or model.model_id, model.platform))
+        yield from (*found.notes, *self.count.notes)
+        if found.batch_line and full_price:
+            no_rate = f"no batch rate is known for {model.model_id}, so its full price is shown"
+            at_rate = Note("batch_rate", "a batch is priced at batch rates")
+            yield Note("no_batch_rate", no_rate) if self.cost == full_price else at_rate
+        if (found.format, model.format) == (OPENAI_CHAT.name, OPENAI_RESPONSES) and not has_adapter(name):
+            advice = f"for Chat Completions, write openai-chat:{name}"
+            yield Note("other_api", f"{name} is counted for the Responses API; {advice}")
+
+
+Counted = Iterator[tuple[Input, list[Result]]]
+"""Each input, with a result for each model."""
+
+_limit_advice = lru_cache(maxsize=256)(default_limit_advice)
+
+
+def _measure(found: Input, model: Model) -> tuple[TokenCount, TokenCount]:
+    """The whole count, and that of the longest part which must fit the window alone."""
+    texts, request = found.texts, found.request
+    if texts is None and _embeds(model.base_model or model.model_id):  # such a model adds no framing
+        match [block for message in request.messages for block in message.content]:
+            case [Text(text)] if not request.system and not request.tools:
+                texts = (text,)
+    if texts is None:
+        return (count := model.count_tokens(request)), count
+    counts = [model.count_text(t) if isinstance(t, str) else TokenCount(t, method="local") for t in texts]
+    total = TokenCount(
+        0, method="heuristic" if any(each.method == "heuristic" for each in counts) else "local"
+    )
+    for each in reversed(counts):  # notes are put in front
+        total = _plus(total, {"messages": each}, each.low, each.high, each.notes)
+    return total, max(counts, key=lambda count: count.high)
+
+
+def _embeds(model_id: str) -> bool:
+    return re.search(load("families.toml")["embedding"], model_id) is not None
+
+
+def is_partial(count: TokenCount) -> bool:
+    """Whether the server holds a part of the prompt, as it does after a `previous_response_id`."""
+    return any(note.code == "server_state" for note in count.notes)
+
+
+def _with_unseen(count: TokenCount, call: Call, model: Model, reported: int | None) -> TokenCount:
+    """Add what the recorded model was sent and the recording lacks. Only its size on that model is known."""
+    if reported and not call.flaw and is_partial(count):
+        note = Note("as_reported", "where the server held a part of the prompt, its own figure is shown")
+        notes = (note, *(each for each in count.notes if each.code != "server_state"))
+        breakdown = Counter(count.breakdown) + Counter(messages=max(0, reported - count))
+        return TokenCount(reported, method="native", breakdown=breakdown, notes=notes)
+    sample, tokens, part = call.sample, call.unlogged_tokens, "system"
+    lacked = "what the log lacks, such as the system prompt and tools"
+    note = Note("unlogged", f"{lacked}, is sized by the first call's usage")
+    if FORMATS.get(sample.format) and stored_state(sample.request, sample.format) and not is_partial(count):
+        tokens, part = max(0, sample.input_tokens - call.count), "messages"
+        size = "which is sized by the recorded usage" if sample.input_tokens else "whose size is unknown"
+        note = Note("server_state", f"the server held a part of the prompt, {size}")
+        if not sample.input_tokens:  # so it may be anything up to a window
+            return _plus(count, {}, 0, model.limits.input, [note])
+    elif not tokens:
+        return count
+    tokens, doubt = converted(tokens, call.model(), model)
+    return _plus(count, {part: tokens}, tokens - doubt, tokens + doubt, [note])
+
+
+# The limits that the user set
+
+
+class Baseline:
+    """The sizes in an earlier `count --json`, which an input may outgrow only by some share."""
+
+    def __init__(self, path: str, max_growth: float) -> None:
+        self._max_growth = max_growth
+        self._sizes: dict[tuple[str, str], list[int]] = {}
+        self.matched, self.new = 0, dict[str, None]()
+        """How many results had a size here, and the inputs that had none."""
+        keys = "input", "model", "input_tokens", "breakdown.system", "breakdown.tools"
+        with Source(path, Path(path)).open() as opened:
+            for value in read_values(opened):
+                if isinstance(value, InputError):
+                    raise value
+                for line in as_list(value.data):
+                    match [value_at(line, key) for key in keys]:
+                        case [str(place), str(model), int(tokens), int(system), int(tools)]:
+                            self._sizes[_portable(place), model] = [tokens, system, tools]
+                        case _:
+                            raise InputError(f"{path}:{value.line}: not a line that count --json wrote")
+
+    def failure(self, place: str, result: Result) -> str | None:
+        """What has grown too much, if anything. A long history must not hide a list of tools that doubled."""
+        if (before := self._sizes.get((_portable(place), result.name))) is None:
+            return self.new.setdefault(place)
+        self.matched += 1
+        now = result.count, result.count.breakdown["system"], result.count.breakdown["tools"]
+        grown = [
+            f"{part} grew from {old:,} to {new:,} tokens" + (f" (+{new / old - 1:.1%})" if old else "")
+            for part, old, new in zip(
+                ("the prompt", "its system prompt", "its tools"), before, now, strict=True
+            )
+            if new - old > old * self._max_growth
+        ]
+        return f"{', '.join(grown)}, above --max-growth {self._max_growth * 100:g}%" if grown else None
+
+
+def _portable(place: str) -> str:
+    """A baseline may have been made on another system, or from `./prompts` for `prompts`."""
+    return PureWindowsPath(place).as_posix()
+
+
+@dataclass
+class WindowCheck:
+    """Counts inputs, and tells the listener of each that is bad or passes a limit."""
+
+    targets: Targets
+    listener: Listener
+    output_tokens: int | None
+    max_utilization: float | None
+    baseline: Baseline | None
+    meters: dict[Model, "Meter"] = field(default_factory=dict)
+    _seen: Counter[Hashable] = field(default_factory=Counter)
+
+    def count(self, inputs: Iterable[Input]) -> Counted:
+        for found in inputs:
+            try:
+                models = self.targets.for_input(found)
+                infos = (model.model_info() for model in models.values() if self.targets.named)
+                if found.kind == "embedding" and any(info.limits and not _embeds(info.id) for info in infos):
+                    self._seen["embeddings"] += 1
+                    continue
+                results = [Result(found, name, model, self) for name, model in models.items()]
+            except InputError as error:
+                self._report(found, error)
+                continue
+            self._seen["inputs"] += 1
+            yield found, results
+            for result in results:
+                growth = self.baseline and self.baseline.failure(found.place, result)
+                for failure in filter(None, (growth, result.failure)):
+                    self._seen["failures"] += 1
+                    self.listener.tell("failed", f"{found.place}: {result.name}: {failure}")
+
+    def _report(self, found: Input, error: InputError) -> None:
+        """A missing model is reported once, not for every line of a file or file of a folder."""
+        kind: Any = type(error), found.source.in_folder or found.source
+        if isinstance(error, NoModelError) and self._seen[kind]:
+            self.listener.errors += 1
+        else:
+            self.listener.report(InputError(f"{found.place}: {error}"))
+        self._seen[kind] += 1
+
+    def finish(self) -> bool:
+        """Whether all inputs kept within the limits. A check that could not have failed is an error."""
+        if number := self._seen["embeddings"]:
+            self.listener.tell(
+                "skipped", f"{plural(number, 'request')} for embeddings, as -m names a model for chat"
+            )
+        if not (self._seen["inputs"] or self.listener.errors):
+            raise InputError("nothing to count: every file was skipped")
+        if self.baseline and self.baseline.new:
+            self.listener.tell("note", f"not in the baseline: {some_of(list(self.baseline.new))}")
+            if not self.baseline.matched:
+                raise InputError(
+                    "--baseline has none of these inputs on these models; make it with the same command"
+                )
+        return not self._seen["failures"]
+
+
+# What a request is made of
+
+
+class SizedPart(NamedTuple):
+    """A tool or a message, with its size."""
+
+    number: int
+    """Its place among the request's tools or messages, from 1."""
+    label: str
+    tokens: tuple[int, ...]
+    """On each model."""
+
+
+def parts_by_size(request: Request, results: Sequence[Result]) -> dict[str, list[SizedPart]]:
+    """The tools and the messages, without framing, the largest on the first model first."""
+
+    def ranked(labels: Iterable[str], contents: Iterable[Sequence[Any]]) -> list[SizedPart]:
+        sizes = (tuple(sum(map(each.model.count_part, content)) for each in results) for content in contents)
+        return sorted(map(SizedPart, itertools.count(1), labels, sizes), key=lambda part: -part.tokens[0])
+
+    return {
+        "tools": ranked(map(tool_label, request.tools), ([tool] for tool in request.tools)),
+        "messages": ranked(message_labels(request.messages), (each.content for each in request.messages)),
+    }
+
+
+def tool_label(tool: Tool | Opaque) -> str:
+    if isinstance(tool, Tool):
+        return tool.name
+    return str(tool.data.get("name") or tool.data.get("type") or next(iter(tool.data), "tool"))
+
+
+def message_labels(messages: Iterable[Message]) -> list[str]:
+    """Such as `call: search`, `result: search` and `user: image + What is this?`."""
+    labels, called = [], dict[str, str]()
+    for message in messages:
+        called |= {call.id: call.name for call in message.tool_calls}
+        if results := [each.name or called.get(each.call_id, each.call_id) for each in message.tool_results]:
+            labels.append(f"result: {_names(results)}")
+        elif message.tool_calls:
+            labels.append(f"call: {_names(call.name for call in message.tool_calls)}")
+        else:
+            media = _names(type(each).__name__.lower() for each in message.content if isinstance(each, Media))
+            words = " ".join(message.text[:200].split())[:60]
+            labels.append(f"{message.role}: {' + '.join(filter(None, (media, words)))}".removesuffix(": "))
+    return labels
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names))
+
+
+# What `compare` shares
 
 
 class _Fold(NamedTuple):
@@ -171,7 +410,7 @@ class Meter:
     """
 
     def __init__(self, model: Model) -> None:
-        self._counter = replace(counter_of(model))  # its own, since it may turn quick
+        self._counter = counter_of(model).changed()  # its own, since it may turn quick
         self._tokenized = 0
         self._latest: BoundedCache[Hashable, tuple[tuple[Any, ...], int, list[_Fold]]] = BoundedCache(64)
         """Of each conversation: its last call's messages, their size, and its folds."""
@@ -209,14 +448,10 @@ class Meter:
 
 def _plus(count: TokenCount, parts: dict[str, int], low: int, high: int, notes: Iterable[Note]) -> TokenCount:
     """A count with more tokens in some parts of its breakdown. `low` and `high` are their range."""
-    return TokenCount(
-        count + sum(parts.values()),
-        method=count.method,
-        low=count.low + low,
-        high=count.high + high,
-        breakdown={part: tokens + parts.get(part, 0) for part, tokens in count.breakdown.items()},
-        notes=(*notes, *count.notes),
-    )
+    tokens, low, high = count + sum(parts.values()), count.low + low, count.high + high
+    breakdown = {part: size + parts.get(part, 0) for part, size in count.breakdown.items()}
+    notes = (*notes, *count.notes)
+    return TokenCount(tokens, method=count.method, low=low, high=high, breakdown=breakdown, notes=notes)
 
 
 def shared_messages(old: tuple[Any, ...], new: tuple[Any, ...]) -> int:
@@ -226,152 +461,6 @@ def shared_messages(old: tuple[Any, ...], new: tuple[Any, ...]) -> int:
     with suppress(TypeError):
         return len(min(old, new))
     return next(itertools.compress(itertools.count(), map(operator.ne, old, new)))
-
-
-@dataclass(frozen=True)
-class WindowCheck:
-    """Counts inputs, and holds them against the windows and the limit that the user set."""
-
-    targets: Targets
-    output_tokens: int | None
-    max_utilization: float | None
-    _meters: dict[Model, Meter] = field(default_factory=dict)
-
-    def count(self, found: Input) -> list[Result]:
-        """A result for each model, or none if the input asks for embeddings and a model is one for chat."""
-        models = self.targets.for_input(found)
-        if found.kind == "embedding" and self.targets.named and any(map(_is_for_chat, models.values())):
-            return []
-        return [self._count(found, name, model) for name, model in models.items()]
-
-    def failure(self, result: Result) -> str | None:
-        """How the result passes a limit that the user set, if it does."""
-        if self.max_utilization is None:
-            is_over = result.limits.source == "override" and not result.fits
-            return result.why_it_does_not_fit() if is_over else None
-        if result.utilization <= self.max_utilization:
-            return None
-        return (
-            f"{result.longest:,} tokens are {percent(result.utilization)} of {result.limits.input:,}, "
-            f"above --max-utilization {self.max_utilization * 100:g}%"
-        )
-
-    def _count(self, found: Input, name: str, model: Model) -> Result:
-        limits, stays_here = model.limits, not counter_of(model).tries_native
-        # Such a file holds each message once, so counting each call whole would take the square of its size.
-        if found.call and found.call.flaw in ("unlogged", "server_state") and stays_here:
-            meter = self._meters.get(model) or self._meters.setdefault(model, Meter(model))
-            count = longest = meter.count(found.request, (found.source, found.turn[0]))
-        else:
-            count, longest = _measure(found, model)
-        reported = found.call.sample.input_tokens if found.call and not self.targets.named else 0
-        if reported and found.call and not found.call.flaw and is_partial(count):
-            count = longest = _as_reported(count, reported)
-        elif found.call:
-            count = longest = _with_unseen(count, found.call, model)
-        asked = output_asked(found.request, limits)
-        output_tokens = asked if self.output_tokens is None else self.output_tokens
-        notes = [*found.notes, *count.notes]
-        if limits.source == "default":
-            advice = _default_limit_advice(model.base_model or model.model_id, model.platform)
-            notes.insert(0, Note("default_window", advice))
-        cost = cost_of(model, count)
-        if found.batch_line and cost:
-            full_price, cost = cost, cost_of(model, count, batch=True)
-            no_rate = f"no batch rate is known for {model.model_id}, so its full price is shown"
-            notes.append(Note("no_batch_rate", no_rate) if cost == full_price else _BATCH_RATE)
-        if (found.format, model.format) == (OPENAI_CHAT.name, OPENAI_RESPONSES) and not has_adapter(name):
-            advice = (
-                f"{name} is counted for the Responses API; for Chat Completions, write openai-chat:{name}"
-            )
-            notes.append(Note("other_api", advice))
-        return Result(
-            name=name,
-            model=model,
-            count=count,
-            longest=longest,
-            limits=limits,
-            utilization=model.estimate_utilization(longest),
-            output_tokens=output_tokens,
-            fits=model.fits(longest, output_tokens),
-            cost=cost,
-            reported=reported or None,
-            notes=tuple(notes),
-        )
-
-
-class EarlierSizes:
-    """The sizes in an earlier `count --json`, which an input may outgrow only by some share."""
-
-    def __init__(self, path: str, max_growth: float) -> None:
-        self._max_growth = max_growth
-        self._sizes: dict[tuple[str, str], dict[str, int]] = {}
-        self.matched, self.new = 0, list[str]()
-        """How many results had a size here, and the inputs that had none."""
-        with Source(path, Path(path)).open() as opened:
-            for value in read_values(opened):
-                if isinstance(value, InputError):
-                    raise value
-                for line in as_list(value.data):
-                    match line:
-                        case {
-                            "input": str(place),
-                            "model": str(model),
-                            "input_tokens": int(tokens),
-                            "breakdown": {"system": int(system), "tools": int(tools)},
-                        }:
-                            sizes = {"the prompt": tokens, "its system prompt": system, "its tools": tools}
-                            self._sizes[_portable(place), model] = sizes
-                        case _:
-                            raise InputError(f"{path}:{value.line}: not a line that count --json wrote")
-
-    def failure(self, found: Input, result: Result) -> str | None:
-        """What has grown too much, if anything. A long history must not hide a list of tools that doubled."""
-        if (before := self._sizes.get((_portable(found.place), result.name))) is None:
-            self.new.append(found.place)
-            return None
-        self.matched += 1
-        now = int(result.count), result.count.breakdown["system"], result.count.breakdown["tools"]
-        grown = [
-            f"{part} grew from {old:,} to {new:,} tokens" + (f" (+{new / old - 1:.1%})" if old else "")
-            for (part, old), new in zip(before.items(), now, strict=True)
-            if new - old > old * self._max_growth
-        ]
-        return f"{', '.join(grown)}, above --max-growth {self._max_growth * 100:g}%" if grown else None
-
-
-def _portable(place: str) -> str:
-    """A baseline may have been made on another system, or from `./prompts` for `prompts`."""
-    return PureWindowsPath(place).as_posix()
-
-
-def is_partial(count: TokenCount) -> bool:
-    """Whether the server holds a part of the prompt, as it does after a `previous_response_id`."""
-    return any(note.code == "server_state" for note in count.notes)
-
-
-def _as_reported(count: TokenCount, reported: int) -> TokenCount:
-    held = max(0, reported - count)
-    return TokenCount(
-        reported,
-        method="native",
-        breakdown={**count.breakdown, "messages": count.breakdown["messages"] + held},
-        notes=(_AS_REPORTED, *(note for note in count.notes if note.code != "server_state")),
-    )
-
-
-def _with_unseen(count: TokenCount, call: Call, model: Model) -> TokenCount:
-    """Add what the recorded model was sent and the recording lacks. Only its size on that model is known."""
-    sample, tokens, part, note = call.sample, call.unlogged_tokens, "system", _UNLOGGED
-    if FORMATS.get(sample.format) and stored_state(sample.request, sample.format) and not is_partial(count):
-        tokens, part, note = max(0, sample.input_tokens - call.count), "messages", _HELD
-        if not sample.input_tokens:  # so it may be anything up to a window
-            note = Note(note.code, "the server held a part of the prompt, whose size is unknown")
-            return changed_count(count, high=count.high + model.limits.input, notes=(note, *count.notes))
-    elif not tokens:
-        return count
-    tokens, doubt = converted(tokens, call.model(), model)
-    return _plus(count, {part: tokens}, tokens - doubt, tokens + doubt, [note])
 
 
 def converted(tokens: int, recorded: Model, model: Model) -> tuple[int, int]:
@@ -388,39 +477,6 @@ def _typical_size(model: Model) -> int:
     return model.count_text(Path(__file__).with_name("probes.jsonl").read_text("utf-8"))
 
 
-def _is_for_chat(model: Model) -> bool:
-    info = model.model_info()
-    return info.limits is not None and not _embeds(info.id)
-
-
-def _embeds(model_id: str) -> bool:
-    return re.search(load("families.toml")["embedding"], model_id) is not None
-
-
-def _measure(found: Input, model: Model) -> tuple[TokenCount, TokenCount]:
-    """The whole count, and that of the longest part which must fit the window alone."""
-    texts, request = found.texts, found.request
-    if texts is None and _embeds(model.base_model or model.model_id):  # such a model adds no framing
-        match [block for message in request.messages for block in message.content]:
-            case [Text(text)] if not request.system and not request.tools:
-                texts = (text,)
-    if texts is None:
-        return (count := model.count_tokens(request)), count
-    counts = [
-        model.count_text(each) if isinstance(each, str) else TokenCount(each, method="local")
-        for each in texts
-    ]
-    total = TokenCount(
-        sum(counts),
-        method="heuristic" if any(count.method == "heuristic" for count in counts) else "local",
-        low=sum(count.low for count in counts),
-        high=sum(count.high for count in counts),
-        breakdown={"messages": 1},
-        notes=(note for count in counts for note in count.notes),
-    )
-    return total, max(counts, key=lambda count: count.high)
-
-
 def output_asked(request: Request, limits: Limits) -> int:
     """The room for a reply. The request's limit may have been written for a model that writes more."""
     asked = request.max_output_tokens or 0
@@ -433,62 +489,3 @@ def cost_of(model: Model, tokens: int | Usage, *, batch: bool = False) -> float 
         return model.estimate_cost(tokens, batch=batch)
     except (MissingDependencyError, UnsupportedError):
         return None
-
-
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:,.1%}"
-
-
-_default_limit_advice = lru_cache(maxsize=256)(default_limit_advice)  # it searches the whole catalog
-
-
-class SizedPart(NamedTuple):
-    """A tool or a message, with its size."""
-
-    number: int
-    """Its place among the request's tools or messages, from 1."""
-    label: str
-    tokens: tuple[int, ...]
-    """On each model."""
-
-
-def parts_by_size(request: Request, results: Sequence[Result]) -> dict[str, list[SizedPart]]:
-    """The tools and the messages, without framing, the largest on the first model first."""
-    models = [result.model for result in results]
-
-    def ranked(labels: Iterable[str], contents: Iterable[Sequence[Any]]) -> list[SizedPart]:
-        sizes = (tuple(sum(map(model.count_part, content)) for model in models) for content in contents)
-        return sorted(map(SizedPart, itertools.count(1), labels, sizes), key=lambda part: -part.tokens[0])
-
-    return {
-        "tools": ranked(map(tool_label, request.tools), ([tool] for tool in request.tools)),
-        "messages": ranked(message_labels(request), (message.content for message in request.messages)),
-    }
-
-
-def message_labels(request: Request, start: int = 0) -> list[str]:
-    labels, called = [], {}
-    for message in request.messages[start:]:
-        called.update({call.id: call.name for call in message.tool_calls})
-        labels.append(_message_label(message, called))
-    return labels
-
-
-def tool_label(tool: Tool | Opaque) -> str:
-    if isinstance(tool, Tool):
-        return tool.name
-    return str(tool.data.get("name") or tool.data.get("type") or next(iter(tool.data), "tool"))
-
-
-def _message_label(message: Message, called: dict[str, str]) -> str:
-    if results := message.tool_results:
-        return "result: " + _names([each.name or called.get(each.call_id, each.call_id) for each in results])
-    if calls := message.tool_calls:
-        return "call: " + _names([call.name for call in calls])
-    media = _names([type(block).__name__.lower() for block in message.content if isinstance(block, Media)])
-    words = " ".join(message.text[:200].split())[:60]
-    return f"{message.role}: {' + '.join(filter(None, (media, words)))}".removesuffix(": ")
-
-
-def _names(names: list[str]) -> str:
-    return ", ".join(dict.fromkeys(names))
