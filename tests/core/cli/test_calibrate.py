@@ -8,7 +8,7 @@ import pytest
 
 from tests.core.cli import tapes
 from tokenport import AuthenticationError, InvalidRequestError, Request, UnsupportedError, get_model
-from tokenport.counting import calibration_search as search
+from tokenport.counting import regression as search
 from tokenport.recordings.calibrating import probe_requests
 from tokenport_openai import OpenAIChatModel
 
