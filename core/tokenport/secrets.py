@@ -18,28 +18,10 @@ PROJECT = "scrubbed-project"
 SEVERITIES = ("high", "medium", "low")
 """A credential; a cookie that may hold a session; and what only tells whose account it is."""
 
-_CREDENTIAL_HEADER = re.compile(
-    r"(proxy-)?authorization|(set-)?cookie|.*api-?key"
-    r"|(?!.*(cache|continuation|idempotency|next|page|rate-?limit|surrogate|websocket)-).*[-_](key|secret|token)",
-    re.IGNORECASE,
-)
-_ACCOUNT_HEADERS = frozenset(
-    {
-        "anthropic-organization-id",
-        "anthropic-workspace-id",
-        "openai-organization",
-        "openai-project",
-        "x-goog-user-project",
-    }
-)
-_KEY_VARIABLE = re.compile(
-    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|[A-Z]*PASSWORD|PASSWD|CREDENTIALS?)(_|$)"
-    r"(?!(.*_)?(FILE|PATH|DIR|URL|URI|NAME)$)"
-)
 _SHORTEST_VALUE = 12  # shorter ones, such as "test", also occur in ordinary text
 _SHORTEST_KEY = 8  # a local server's placeholder, such as "none", may be a word of an error message
-_WORD_END = re.compile(r"[\w-]\Z", re.ASCII)
-_ESCAPE = re.compile(r"(\\[nrt]|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4})\Z")
+# The end of a word. An escape, such as `%20`, ends in a letter or a digit too, but is no part of a word.
+_WORD_END = re.compile(r"(?<!\\[nrt])(?<!%[0-9A-Fa-f]{2})(?<!\\u[0-9A-Fa-f]{4})(?<=[\w-])", re.ASCII)
 
 
 class SecretPattern(NamedTuple):
@@ -56,7 +38,7 @@ class SecretPattern(NamedTuple):
     def find(self, text: str) -> Iterator[re.Match[str]]:
         regex, position = re.compile(self.regex), 0
         while match := regex.search(text, position):
-            if self.starts_word and _inside_word(text, match.start()):
+            if self.starts_word and _WORD_END.match(text, match.start()):
                 position = match.start() + 1
                 continue
             position = match.end()
@@ -64,21 +46,25 @@ class SecretPattern(NamedTuple):
                 yield match
 
 
-_SHAPES = tomllib.loads((files("tokenport") / "secrets.toml").read_text(encoding="utf-8"))
+_RULES = tomllib.loads((files("tokenport") / "secrets.toml").read_text(encoding="utf-8"))
+PIECES: Mapping[str, str] = _RULES["pieces"]
+"""Regular expressions by name, each explained in secrets.toml."""
 
 
 def _with_pieces(regex: str) -> str:
-    return re.sub(r"\$\{(\w+)\}", lambda name: _with_pieces(_SHAPES["pieces"][name[1]]), regex)
+    return re.sub(r"\$\{(\w+)\}", lambda name: _with_pieces(PIECES[name[1]]), regex)
 
 
-def _pattern(kind: str, word: str = "", regex: str = "", **fields: str) -> SecretPattern:
-    regex = _with_pieces(regex or f"(?a)({word})")
-    return SecretPattern(kind, regex, starts_word=bool(word), **fields)
+def _pattern(kind: str, word: str = "", regex: str = "", header: str = "", **fields: str) -> SecretPattern:
+    """An entry of secrets.toml."""
+    return SecretPattern(kind, _with_pieces(regex or f"(?a)({word})"), starts_word=bool(word), **fields)
 
 
 CREDENTIAL_FIELD, CREDENTIAL_PARAMETER = _with_pieces("${field}"), _with_pieces("${parameter}")
-PATTERNS = tuple(_pattern(**each) for each in _SHAPES["strict"])
-_LOOSE_PATTERNS = tuple(_pattern(**each) for each in _SHAPES["loose"])
+SAVED_HEADERS: Mapping[str, list[str]] = _RULES["saved_headers"]
+PATTERNS = tuple(_pattern(**each) for each in _RULES["strict"])
+_LOOSE_PATTERNS = tuple(_pattern(**each) for each in _RULES["loose"])
+_HEADER_PATTERNS = {_with_pieces(each["header"]): _pattern(**each) for each in _RULES["headers"]}
 
 
 def replace_secrets(
@@ -88,13 +74,18 @@ def replace_secrets(
 ) -> str:
     """The text with a placeholder for each match that `is_secret` confirms."""
     for pattern in patterns:
-        pieces, position = [], 0
-        for match in pattern.find(text):
-            if is_secret(pattern, match):
-                pieces += [text[position : match.start(1)], pattern.placeholder]
-                position = match.end(1)
-        text = "".join(pieces) + text[position:]
+        if found := [match.span(1) for match in pattern.find(text) if is_secret(pattern, match)]:
+            text = spliced(text, dict.fromkeys(found, pattern.placeholder))
     return text
+
+
+def spliced(text: str, edits: Mapping[tuple[int, int], str]) -> str:
+    """The text with each span, given by its start and its end, replaced. Spans may overlap."""
+    pieces, position = [], 0
+    for (start, end), new in sorted(edits.items()):
+        pieces += [text[position:start], new]
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
 
 
 def hide_credentials(message: str, key: str | None = None) -> str:
@@ -105,7 +96,7 @@ def hide_credentials(message: str, key: str | None = None) -> str:
         'Incorrect API key provided: [redacted].'
     """
     if key and len(key) >= _SHORTEST_KEY:
-        for spelling in sorted(_spellings(key), key=len, reverse=True):
+        for spelling in _longest_first(_spellings(key)):
             message = message.replace(spelling, "[redacted]")
     patterns = (each for each in (*PATTERNS, *_LOOSE_PATTERNS) if each.severity == "high")
     return replace_secrets(message, (each._replace(placeholder="[redacted]") for each in patterns))
@@ -113,61 +104,38 @@ def hide_credentials(message: str, key: str | None = None) -> str:
 
 def header_kind(name: str) -> str | None:
     """What the header gives away, if anything."""
-    if name.lower() in _ACCOUNT_HEADERS:
-        return "account header"
-    if _CREDENTIAL_HEADER.fullmatch(name):
-        return "cookie" if "cookie" in name.lower() else "credential header"
-    return None
+    return next((pattern.kind for pattern in header_value_patterns(name)), None)
 
 
 def header_value_patterns(name: str) -> list[SecretPattern]:
-    """The secret parts of a header's value. The rest stays for its parser, such as `Bearer` or `Path=/`."""
-    if (kind := header_kind(name)) is None:
-        return []
-    if name.lower() == "set-cookie":
-        return [SecretPattern(kind, r"(?:^(?:[^=;,\s]+=)?+|, [^=;,\s]+=)([^;,]+)", severity="medium")]
-    if name.lower() == "cookie":
-        return [SecretPattern(kind, r"(?:^|; ?)(?:[^=;]+=)?+([^;]+)", severity="medium")]
-    # AWS's signature is good for one request only, so its key id is all that it gives away.
-    regex = r"(?is)\A\s*+(?:(?:bearer|basic|token)\b\s*+|AWS4-\S+ Credential=)?+((?<==)[^/]+|.+)"
-    return [SecretPattern(kind, regex, severity="low" if name.lower() in _ACCOUNT_HEADERS else "high")]
+    """The pattern for the secret parts of a header's value, if it has any."""
+    return [pattern for names, pattern in _HEADER_PATTERNS.items() if re.fullmatch(names, name.lower())][:1]
 
 
 def environment_patterns() -> list[SecretPattern]:
     """Patterns for the values of key-like environment variables, which may look like anything."""
-    return literal_patterns(
-        (f"value of ${name}", value)
-        for name, value in os.environ.copy().items()
-        if _KEY_VARIABLE.search(name.upper()) and not os.path.isabs(value)  # noqa: PTH117 (any text)
-    )
+    names = re.compile(PIECES["variable"])
+    keys = ((name, value) for name, value in os.environ.copy().items() if names.search(name.upper()))
+    return literal_patterns((f"value of ${name}", key) for name, key in keys if not os.path.isabs(key))  # noqa: PTH117
 
 
-def header_patterns(headers: Mapping[str, str]) -> list[SecretPattern]:
-    """Patterns for the credentials that a request carries, which an error message may repeat."""
-    return literal_patterns(
-        (kind, value.rpartition(" ")[2]) for name, value in headers.items() if (kind := header_kind(name))
-    )
-
-
-def query_patterns(query: str) -> list[SecretPattern]:
-    """The same for the credentials in its URL."""
-    return literal_patterns(
-        ("credential", value) for name, value in parse_qsl(query) if re.fullmatch(CREDENTIAL_PARAMETER, name)
-    )
+def carried_patterns(headers: Mapping[str, str], query: str = "") -> list[SecretPattern]:
+    """Patterns for the credentials in a message's headers and its URL's query, which an error may repeat."""
+    values = [value.rpartition(" ")[2] for name, value in headers.items() if header_kind(name)]
+    values += [value for name, value in parse_qsl(query) if re.fullmatch(CREDENTIAL_PARAMETER, name)]
+    return literal_patterns(("credential", value) for value in values)
 
 
 def literal_patterns(secrets: Iterable[tuple[str, str]]) -> list[SecretPattern]:
     """Patterns for known values, given as pairs of kind and value. Longest first: one may hold another."""
-    kinds = {
-        spelling: kind
-        for kind, value in secrets
-        if len(value.strip()) >= _SHORTEST_VALUE
-        and not value.isdigit()  # digits may also be a number in JSON
-        for spelling in _spellings(value.strip())
-    }
-    return [
-        SecretPattern(kinds[text], f"({re.escape(text)})") for text in sorted(kinds, key=len, reverse=True)
-    ]
+    # Digits alone may also be a number in JSON.
+    long = (each for each in secrets if len(each[1].strip()) >= _SHORTEST_VALUE and not each[1].isdigit())
+    kinds = {spelling: kind for kind, value in long for spelling in _spellings(value.strip())}
+    return [SecretPattern(kinds[text], f"({re.escape(text)})") for text in _longest_first(kinds)]
+
+
+def _longest_first(texts: Iterable[str]) -> list[str]:
+    return sorted(texts, key=len, reverse=True)
 
 
 def _spellings(value: str) -> set[str]:
@@ -178,9 +146,3 @@ def _spellings(value: str) -> set[str]:
         in_json = {json.dumps(text, ensure_ascii=only)[1:-1] for text in in_json for only in (True, False)}
         spellings |= in_json | {text.replace("/", "\\/") for text in in_json}
     return spellings
-
-
-def _inside_word(text: str, start: int) -> bool:
-    """An escape, such as `%20`, ends in a letter or a digit but is no part of a word."""
-    before = text[max(0, start - 6) : start]
-    return _WORD_END.search(before) is not None and not _ESCAPE.search(before)

@@ -288,9 +288,11 @@ class TestFaults(Harness):
             monkeypatch.setattr("tokenport.testing.conformance.harness.PATIENCE_SECONDS", 0.1)
             for name, value in changes.items():
                 monkeypatch.setattr(Faulty, name, value)
-            test = getattr(AdapterConformance, check)
-            _, *fixtures = inspect.signature(test).parameters
-            test(self, *map(request.getfixturevalue, fixtures))
+            suite = AdapterConformance()
+            suite.capabilities, suite.waived = self.capabilities, self.waived
+            suite.make_model, suite.key_variable = self.make_model, self.key_variable
+            test = getattr(suite, check)
+            test(*map(request.getfixturevalue, inspect.signature(test).parameters))
 
         return run
 

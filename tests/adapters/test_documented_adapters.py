@@ -8,7 +8,6 @@ from types import ModuleType
 import pytest
 
 from tokenport.testing import AdapterConformance
-from tokenport.testing.conformance.harness import Assertions
 
 PAGE = (Path(__file__).parents[2] / "docs" / "writing-an-adapter.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -64,6 +63,8 @@ class TestQuirky(TestCompatible):
 
 
 def test_the_documented_format_writes_or_notes_every_part():
-    written = Assertions(waived=()).written_or_noted(EXAMPLES.TranscriptModel("acme-1"), generates=True)
+    suite = AdapterConformance()
+    suite.capabilities = {"generate"}
+    written = suite._parts_written(EXAMPLES.TranscriptModel("acme-1"))
 
     assert {"system_prompt", "tool_result", "response_schema"} <= written.keys()

@@ -20,7 +20,7 @@ from typing import Any
 
 from tokenport.errors import InputError, require
 from tokenport.files import decode_text, write_atomically
-from tokenport.json_values import compact_json, parse_json, value_at, well_formed
+from tokenport.json_values import as_list, compact_json, parse_json, value_at, well_formed
 from tokenport.recordings import http
 from tokenport.recordings.http import Exchange, Frame, decode_frames, decompress, encode_frames, is_text
 from tokenport.recordings.sources import LINES_SUFFIXES, skip_blank
@@ -29,8 +29,9 @@ SUFFIXES = (".yaml", ".yml", ".json", ".har", ".zz", ".httprr", *LINES_SUFFIXES)
 """Of the files in a folder that may hold recorded traffic. Each may have `.gz` after it."""
 VERSION_KEY, VERSION = "tokenport_cassette", 1
 HTTPRR_MARK = b"httprr trace v1"
-BINARY_TAGS = ("tag:yaml.org,2002:binary", "!binary")  # the second is Ruby's
-MAX_DEPTH = 200
+_MAX_DEPTH = 200
+
+_Fields = Mapping[Any, Any]
 
 # From bytes to documents
 
@@ -132,24 +133,20 @@ def _loader() -> Any:
 def _check_size(text: str) -> None:
     """Refuse nesting that would overflow libyaml's stack, and aliases that would fill the memory."""
     yaml, size, limit = _yaml(), 0, 2**20 + 50 * len(text)
-    anchored: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}  # of what each anchor stands for
+    opened: list[tuple[str | None, int]] = []  # for each unfinished node: its anchor, and the size before it
     for event in yaml.parse(text, _loader()):
-        if isinstance(event, yaml.ScalarEvent):
-            anchored[event.anchor] = len(event.value) + 8
-            size += anchored[event.anchor]
-        elif isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, size))
-            size += 8
-            if len(open_collections) > MAX_DEPTH:
-                raise InputError(f"nested more than {MAX_DEPTH} levels deep")
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_collections.pop()
-            anchored[anchor] = size - start
-        elif isinstance(event, yaml.AliasEvent):
-            size += anchored.get(event.anchor, limit)
-            if size > limit:
+        if isinstance(event, yaml.AliasEvent):
+            if (size := size + sizes.get(event.anchor, limit)) > limit:
                 raise InputError("its aliases are undefined or circular, or expand beyond reason")
+        elif isinstance(event, yaml.NodeEvent):
+            opened.append((event.anchor, size))
+            size += len(getattr(event, "value", "")) + 8
+        if isinstance(event, yaml.ScalarEvent | yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = size - start
+        if len(opened) > _MAX_DEPTH:
+            raise InputError(f"nested more than {_MAX_DEPTH} levels deep")
 
 
 # From documents to exchanges
@@ -171,47 +168,48 @@ def load_exchanges(data: bytes, name: str) -> Iterator[Exchange]:
 
 def exchanges_in(document: Any, place: str) -> Iterator[Exchange | None]:
     """The exchanges of one document, with `None` for each that is gRPC's or a WebSocket's."""
-    ours = isinstance(document, dict) and VERSION_KEY in document
-    if ours and document[VERSION_KEY] != VERSION:
-        raise InputError(
-            f"{place}: the cassette has format version {document[VERSION_KEY]!r}, and this tokenport reads "
-            f"version {VERSION}; upgrade tokenport"
-        )
-    if (interactions := interactions_in(document)) is None:
-        raise InputError(f"{place}: not a cassette: it has no list of interactions")
+    with errors_at(place):
+        read_body = _har_body if isinstance(value_at(document, "log.entries"), list) else _recorders_body
+        if isinstance(document, dict) and VERSION_KEY in document:
+            if (version := document[VERSION_KEY]) != VERSION:
+                raise InputError(
+                    f"the cassette has format version {version!r}, not {VERSION}; upgrade tokenport"
+                )
+            read_body = _own_body
+        if (interactions := interactions_in(document)) is None:
+            raise InputError("not a cassette: it has no list of interactions")
     for number, each in enumerate(interactions, 1):
         with errors_at(f"{place}: interaction {number}"):
-            exchange = None if each is _NOT_HTTP else _read_interaction(_mapping(each, "it"), ours)
-        yield exchange
+            yield None if each is _NOT_HTTP else _read_interaction(_mapping(each, "it"), read_body)
 
 
 def read_headers(headers: Any) -> dict[str, str]:
     """Lower-case names, each with its values joined, from any recorder's spelling."""
-    return {
-        _text(name).lower(): ", ".join(map(_text, values if isinstance(values, list | tuple) else [values]))
-        for name, values in _mapping(headers or {}, "headers").items()
-    }
+    if isinstance(headers, list) and any(isinstance(each, dict) for each in headers):  # HAR's
+        headers = {each.get("name"): each.get("value") for each in headers if isinstance(each, dict)}
+    pairs = _mapping(headers or {}, "headers").items()
+    return {_text(name).lower(): ", ".join(map(_text, as_list(values))) for name, values in pairs}
 
 
-def _read_interaction(interaction: Mapping[str, Any], ours: bool) -> Exchange:
+def _read_interaction(interaction: _Fields, read_body: Callable[[_Fields, str], bytes]) -> Exchange:
+    """`read_body` is given the request or the response, and its Content-Encoding."""
     # Some projects let YAML pickle vcrpy's Request, whose attributes start with an underscore.
     request = {str(k).lstrip("_"): v for k, v in _mapping(interaction["request"], "the request").items()}
     response = _mapping(interaction["response"], "the response")
-    request_headers = read_headers(request.get("headers"))
-    response_headers = read_headers(response.get("headers"))
-    unpack = http.decompress_har if interaction.get("is_har") else decompress
+    sent, received = read_headers(request.get("headers")), read_headers(response.get("headers"))
     return Exchange(
         method=_text(request["method"]).upper(),
         url=_text(request["url"] if "url" in request else request["uri"]),
-        request_headers=request_headers,
-        request_body=_read_body(request.get("body")) if ours else _body(request, request_headers, unpack),
+        request_headers=sent,
+        request_body=read_body(request, sent.get("content-encoding", "")),
         status=_status(response),
-        response_headers=response_headers,
-        response_body=_read_body(response.get("body")) if ours else _body(response, response_headers, unpack),
+        response_headers=received,
+        response_body=read_body(response, received.get("content-encoding", "")),
+        recorded_at=interaction.get("startedDateTime") or interaction.get("recorded_at"),
     )
 
 
-def _status(response: Mapping[str, Any]) -> int:
+def _status(response: _Fields) -> int:
     match response:
         case {"status": {"code": code}} | {"status_code": code} | {"code": code} | {"status": code}:
             if (digits := str(code).removesuffix(".0")).isdecimal():
@@ -219,13 +217,26 @@ def _status(response: Mapping[str, Any]) -> int:
     raise InputError("the response has no status code")
 
 
-def _body(
-    message: Mapping[str, Any], headers: Mapping[str, str], unpack: Callable[[bytes, str], bytes]
-) -> bytes:
+def _own_body(message: _Fields, encoding: str) -> bytes:
+    return _read_body(message.get("body"))
+
+
+def _har_body(message: _Fields, encoding: str) -> bytes:
+    content = message.get("postData") or message.get("content")
+    body: str | bytes = text if isinstance(text := value_at(content, "text"), str) else ""
+    match content:
+        case {"text": str(), "encoding": "base64"} | {"text": str(), "_isBinary": True}:
+            decode = base64.b64decode if "encoding" in content else bytes.fromhex
+            # Polly.js writes a JSON list of chunks. An editor may have decoded a body, and left the label.
+            with suppress(TypeError, ValueError):
+                body = b"".join(map(decode, json.loads(text) if text.startswith("[") else [text]))
+    return http.decompress_har(_bytes(body), encoding)
+
+
+def _recorders_body(message: _Fields, encoding: str) -> bytes:
     if message.get("parsed_body") is not None:
         return dump_json(message["parsed_body"])
-    body = _bytes(message.get("body", message.get("content")))
-    return unpack(body, headers.get("content-encoding", ""))
+    return decompress(_bytes(message.get("body", message.get("content"))), encoding)
 
 
 def _bytes(body: Any) -> bytes:
@@ -237,12 +248,8 @@ def _bytes(body: Any) -> bytes:
             return body
         case str():
             return body.encode(errors="backslashreplace")
-        case (
-            {"base64_string": str(encoded)}
-            | {"b64": str(encoded)}
-            | {"kind": "base64", "value": str(encoded)}
-        ):
-            return base64.b64decode(encoded)
+        case {"base64_string": str(text)} | {"b64": str(text)} | {"kind": "base64", "value": str(text)}:
+            return base64.b64decode(text)
         case {"type": "json", "content": document} | {"kind": "json", "value": document}:
             return dump_json(document)
         case {"type": "binary", "content": str(digits)}:
@@ -253,14 +260,12 @@ def _bytes(body: Any) -> bytes:
             return _bytes("".join(f"{event}\n\n" for event in events))
         case {"string": content} | {"state": [content, *_]} | {"args": [content]}:  # or a BytesIO or iterator
             return _bytes(content)
-        case list() if all(
-            isinstance(each, str | bytes) or value_at(each, "b64") is not None for each in body
-        ):
+        case list() if all(isinstance(one, str | bytes) or value_at(one, "b64") is not None for one in body):
             return b"".join(map(_bytes, body))
     return dump_json(body)
 
 
-def _mapping(value: Any, what: str) -> Mapping[Any, Any]:
+def _mapping(value: Any, what: str) -> _Fields:
     if not isinstance(value, Mapping):
         raise InputError(f"{what} must be a mapping, not {type(value).__name__}")
     return value
@@ -297,10 +302,8 @@ def interactions_in(document: Any) -> Iterable[Any] | None:
             listed = []
         case _:
             return None
-    others = [
-        each for key in _OTHER_PROTOCOLS if isinstance(document.get(key), list) for each in document[key]
-    ]
-    return [*(each if _is_http(each) else _NOT_HTTP for each in listed), *(_NOT_HTTP for _ in others)]
+    others = [_NOT_HTTP for key in _OTHER_PROTOCOLS for _ in as_list(document.get(key))]
+    return [each if _is_http(each) else _NOT_HTTP for each in listed] + others
 
 
 def _is_http(interaction: Any) -> bool:
@@ -319,33 +322,11 @@ def _from_har(entry: Any) -> Any:
     match entry:
         case {"request": {"url": str(url)}} if url.startswith(("ws:", "wss:")):
             return _NOT_HTTP
-        case {"request": dict(request)} if isinstance(response := entry.get("response") or {}, dict):
-            sent = _har_message(request, request.get("postData"))
-            answered = _har_message(response, response.get("content"))
-            return {"is_har": True, "request": sent, "response": answered}
+        case {"request": dict()} if isinstance(response := entry.get("response") or {}, dict):
+            # Browsers write -1, null or nothing for a request that got no answer.
+            if response.get("status") in (-1, None, ""):
+                return entry | {"response": response | {"status": 0}}
     return entry
-
-
-def _har_message(message: dict[str, Any], content: Any) -> dict[str, Any]:
-    headers = message.get("headers")
-    if isinstance(headers, list):
-        headers = {each.get("name"): each.get("value") for each in headers if isinstance(each, dict)}
-    # Browsers write -1, null or nothing for a request that got no answer.
-    status = message.get("status")
-    status = status if status and status != -1 else 0
-    return message | {"headers": headers, "body": _har_body(content), "status": status}
-
-
-def _har_body(content: Any) -> str | bytes | None:
-    match content:
-        case {"text": str(text), "encoding": "base64"} | {"text": str(text), "_isBinary": True}:
-            decode = base64.b64decode if "encoding" in content else bytes.fromhex
-            with suppress(TypeError, ValueError):  # Polly.js writes a JSON list of chunks
-                return b"".join(map(decode, json.loads(text) if text.startswith("[") else [text]))
-            return text  # an editor decoded it, and left the label
-        case {"text": str(text)}:
-            return text
-    return None
 
 
 def _httprr_records(data: bytes) -> Iterator[dict[str, Any]]:
@@ -498,12 +479,10 @@ def _spell_bytes(data: bytes) -> dict[str, Any]:
 
 
 def _read_frame(spelled: Any) -> Frame:
-    match spelled:
-        case {"headers": dict(headers)} if all(
-            isinstance(name, str) and isinstance(value, str | bytes) for name, value in headers.items()
-        ):
-            return Frame(headers, _read_body(spelled))
-    raise InputError("a frame's headers must map names to text")
+    headers = dict(_mapping(value_at(spelled, "headers"), "a frame's headers"))
+    if not all(isinstance(name, str) and isinstance(value, str | bytes) for name, value in headers.items()):
+        raise InputError("a frame's headers must map names to text")
+    return Frame(headers, _read_body(spelled))
 
 
 def _suits_yaml(value: Any, depth: int = 0) -> bool:

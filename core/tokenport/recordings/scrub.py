@@ -13,48 +13,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from os.path import commonprefix
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
+from tokenport import secrets
 from tokenport.errors import InputTypeError
-from tokenport.json_values import parse_json
-from tokenport.recordings.http import (
-    Exchange,
-    Frame,
-    HttpRequest,
-    decode_frames,
-    encode_frames,
-    from_base64,
-    is_local,
-)
-from tokenport.secrets import (
-    CREDENTIAL_PARAMETER,
-    PATTERNS,
-    PROJECT,
-    SCRUBBED,
-    SecretPattern,
-    environment_patterns,
-    header_patterns,
-    header_value_patterns,
-    query_patterns,
-    replace_secrets,
-)
+from tokenport.json_values import parse_json, to_base64
+from tokenport.recordings import http
+from tokenport.recordings.http import Exchange, Frame, HttpRequest, decode_frames, encode_frames, from_base64
+from tokenport.secrets import CREDENTIAL_PARAMETER, SAVED_HEADERS, SecretPattern, replace_secrets
 
-_REQUEST_HEADERS = ("anthropic-beta", "anthropic-version", "content-type")
-_RESPONSE_HEADERS = (
-    "content-type",
-    "location",
-    "retry-after",
-    "retry-after-ms",
-    "x-amzn-bedrock-input-token-count",
-    "x-amzn-bedrock-output-token-count",
-    "x-amzn-errortype",
-    "x-goog-upload-status",
-    "x-goog-upload-url",
-    "x-should-retry",
-)
 _FRAMING_HEADERS = ("content-encoding", "content-length", "transfer-encoding")  # untrue of a stored body
 
 _CREDENTIAL_PARAMETER = re.compile(rf"(^|&)({CREDENTIAL_PARAMETER})=[^&]*")
@@ -71,21 +41,16 @@ def scrub_request(request: HttpRequest, original: HttpRequest | None = None) -> 
     `original` is the request before the user's own filters. They may have removed a header whose value is
     also in the body.
     """
-    scrub = partial(replace_secrets, patterns=_patterns_for(original or request))
-    headers, body = _allowed(request.request_headers, _REQUEST_HEADERS, scrub), request.request_body
+    scrub = _scrubber(original or request)
+    headers, body = _allowed(request.request_headers, SAVED_HEADERS["request"], scrub), request.request_body
     content_type = request.request_headers.get("content-type", "")
     if content_type.startswith("application/x-www-form-urlencoded"):  # an OAuth token exchange, say
-        form = _CREDENTIAL_PARAMETER.sub(rf"\1\2={SCRUBBED}", body.decode("latin-1"))
-        body = form.encode("latin-1")
+        body = change_text(body, partial(_CREDENTIAL_PARAMETER.sub, rf"\1\2={secrets.SCRUBBED}"))
     elif boundary := _BOUNDARY.search(content_type):  # random, so it could never match
         body = body.replace(b"--" + boundary[1].encode(), b"--boundary")
         headers["content-type"] = content_type.replace(boundary[1], "boundary")
-    return HttpRequest(
-        method=request.method,
-        url=scrub(_bare_url(request.url)),
-        request_headers=headers,
-        request_body=change_body(body, scrub),
-    )
+    url, body = scrub(_bare_url(request.url)), change_body(body, scrub)
+    return HttpRequest(method=request.method, url=url, request_headers=headers, request_body=body)
 
 
 def scrub_exchange(
@@ -93,20 +58,16 @@ def scrub_exchange(
 ) -> Exchange:
     """The same for a request with its response. `keep_headers` names more response headers to save."""
     original = original or exchange
-    patterns = _patterns_for(original)
-    # An error names the account or the project in prose. In a reply, the same word is the model's own.
+    in_errors = []  # an error names the account or the project in prose. In a reply, the word is the model's
     if original.status >= 400:
-        patterns += header_patterns(original.response_headers)
+        in_errors = secrets.carried_patterns(original.response_headers)
         if project := _PROJECT_IN_PATH.search(original.url):
             name = rf"(?<![\w-])({re.escape(project[1])})(?![\w-])"
-            patterns.append(SecretPattern("Google project", name, PROJECT))
-    scrub = partial(replace_secrets, patterns=patterns)
-    return Exchange(
-        **vars(scrub_request(exchange, original)),
-        status=exchange.status,
-        response_headers=_allowed(exchange.response_headers, [*_RESPONSE_HEADERS, *keep_headers], scrub),
-        response_body=change_reply(exchange.response_body, scrub),
-    )
+            in_errors.append(SecretPattern("Google project", name, secrets.PROJECT))
+    scrub = _scrubber(original, *in_errors)
+    headers = _allowed(exchange.response_headers, [*SAVED_HEADERS["response"], *keep_headers], scrub)
+    request, body = scrub_request(exchange, original), change_reply(exchange.response_body, scrub)
+    return Exchange(**vars(request), status=exchange.status, response_headers=headers, response_body=body)
 
 
 def redact(traffic: _Traffic, function: Change) -> _Traffic:
@@ -118,36 +79,34 @@ def redact(traffic: _Traffic, function: Change) -> _Traffic:
         return changed
 
     if traffic.is_form:
-        body = change_body(traffic.request_body, partial(change_form, change=change))
+        body = change_body(traffic.request_body, partial(_change_form, change=change))
     else:
-        body = change_strings(traffic.request_body, change)
-    traffic = replace(traffic, url=change(change_url(traffic.url, change)), request_body=body)
+        body = _change_strings(traffic.request_body, change)
+    traffic = replace(traffic, url=change(_change_url(traffic.url, change)), request_body=body)
     if not isinstance(traffic, Exchange):
         return traffic
-    body = change_streamed_text(traffic.response_body, partial(in_strings, change=change))
+    body = _change_streamed_text(traffic.response_body, partial(_in_strings, change=change))
     headers = {name: change(value) for name, value in traffic.response_headers.items()}
-    return replace(traffic, response_headers=headers, response_body=change_strings(body, change))
+    return replace(traffic, response_headers=headers, response_body=_change_strings(body, change))
 
 
 def scrub_json(value: Any, request: HttpRequest | None = None) -> Any:
     """A copy of some JSON, scrubbed as a cassette would be. The credentials that `request` carried go too."""
-    scrub = partial(replace_secrets, patterns=_patterns_for(request or HttpRequest(method="", url="")))
+    scrub = _scrubber(request or HttpRequest(method="", url=""))
     return json.loads(change_body(json.dumps(value).encode(), scrub))
 
 
-def _patterns_for(request: HttpRequest) -> list[SecretPattern]:
+def _scrubber(request: HttpRequest, *more: SecretPattern) -> Change:
+    """Replaces all that looks like a secret, and the values that the environment or `request` shows to be."""
+    carried = secrets.carried_patterns(request.request_headers, urlsplit(request.url).query)
     # The shapes go first, so that a value gets the same placeholder whether or not it is in a variable.
-    return [
-        *PATTERNS,
-        *environment_patterns(),
-        *header_patterns(request.request_headers),
-        *query_patterns(urlsplit(request.url).query),
-    ]
+    patterns = [*secrets.PATTERNS, *secrets.environment_patterns(), *carried, *more]
+    return partial(replace_secrets, patterns=patterns)
 
 
 def _allowed(headers: Mapping[str, str], names: Sequence[str], scrub: Change) -> dict[str, str]:
     return {
-        name: replace_secrets(scrub(value), header_value_patterns(name))
+        name: replace_secrets(scrub(value), secrets.header_value_patterns(name))
         for name, value in sorted(headers.items())
         if name not in _FRAMING_HEADERS and any(fnmatchcase(name, wanted) for wanted in names)
     }
@@ -157,7 +116,7 @@ def _bare_url(url: str) -> str:
     """The URL without a user name, a password or a parameter that holds a credential."""
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
-    if is_local(parts.hostname or ""):  # its port changes from one recording to the next
+    if http.is_local(parts.hostname or ""):  # its port changes from one recording to the next
         host = re.sub(r":\d+$", "", host)
     query = _CREDENTIAL_PARAMETER.sub("", parts.query).lstrip("&")
     return parts._replace(netloc=host, query=query).geturl()
@@ -194,7 +153,7 @@ def change_text(data: bytes, change: Change) -> bytes:
 
 def change_reply(body: bytes, change: Change) -> bytes:
     """`change_body` for a body that may be a stream."""
-    return change_body(change_streamed_text(body, change), change)
+    return change_body(_change_streamed_text(body, change), change)
 
 
 def change_body(body: bytes, change: Change) -> bytes:
@@ -203,13 +162,7 @@ def change_body(body: bytes, change: Change) -> bytes:
     A PDF or an Office file cannot be edited in place. If its text changes, that text takes its place.
     """
     if frames := decode_frames(body):
-        return encode_frames(
-            Frame(
-                {key: change(text) if isinstance(text, str) else text for key, text in frame.headers.items()},
-                change_body(frame.payload, change),
-            )
-            for frame in frames
-        )
+        return encode_frames(_change_frame(frame, change) for frame in frames)
 
     def change_attachment(match: re.Match[str]) -> str:
         plain = _as_text(_attachment(match))
@@ -219,6 +172,11 @@ def change_body(body: bytes, change: Change) -> bytes:
         return match[1] + base64.b64encode(changed, alphabet).decode()
 
     return _encode(change(_ATTACHMENT.sub(change_attachment, _decode(body))))
+
+
+def _change_frame(frame: Frame, change: Change) -> Frame:
+    headers = {name: change(text) if isinstance(text, str) else text for name, text in frame.headers.items()}
+    return Frame(headers, change_body(frame.payload, change))
 
 
 def _as_text(attachment: bytes) -> bytes:
@@ -237,26 +195,26 @@ def _attachment(match: re.Match[str]) -> bytes:
     return from_base64(re.sub(r"(?i)\\+u003d", "", encoded).replace("-", "+").replace("_", "/") + "==")
 
 
-def change_strings(body: bytes, change: Change) -> bytes:
+def _change_strings(body: bytes, change: Change) -> bytes:
     """The same, but JSON is given to `change` one unescaped string at a time, so it stays valid."""
 
     def change_each(text: str) -> str:
         if _is_json(text) or not _EVENT.search(text):
-            return in_strings(text, change)
+            return _in_strings(text, change)
         pieces = _EVENT.split(text)  # what lies between two events, "data: " or None, an event, and so on
-        return "".join(in_strings(piece, change) for piece in pieces if piece)
+        return "".join(_in_strings(piece, change) for piece in pieces if piece)
 
     return change_body(body, change_each)
 
 
-def in_strings(text: str, change: Change) -> str:
+def _in_strings(text: str, change: Change) -> str:
     """`change(text)`, or for JSON, such as a tool call's arguments, the same for each string in it."""
     if not _is_json(text):
         return change(text)
-    return re.sub(_STRING, lambda match: _respell(match[0], in_strings(json.loads(match[0]), change)), text)
+    return re.sub(_STRING, lambda match: _respell(match[0], _in_strings(json.loads(match[0]), change)), text)
 
 
-def change_streamed_text(body: bytes, change: Change) -> bytes:
+def _change_streamed_text(body: bytes, change: Change) -> bytes:
     """Apply `change` to the text that a stream spells out, since a value is seldom whole in one event."""
     if frames := decode_frames(body):
         events = _change_deltas([_event_text(frame) for frame in frames], change)
@@ -266,17 +224,17 @@ def change_streamed_text(body: bytes, change: Change) -> bytes:
     return _encode("".join(filter(None, pieces)))
 
 
-def change_url(url: str, change: Change) -> str:
+def _change_url(url: str, change: Change) -> str:
     """Apply `change` to the path and to each parameter, without their percent escapes."""
     parts = urlsplit(url)
     path = change(unquote(parts.path))
     path = parts.path if path == unquote(parts.path) else quote(path, safe="/:")
-    return parts._replace(path=path, query=change_form(parts.query, change)).geturl()
+    return parts._replace(path=path, query=_change_form(parts.query, change)).geturl()
 
 
-def change_form(form: str, change: Change) -> str:
+def _change_form(form: str, change: Change) -> str:
     def change_value(match: re.Match[str]) -> str:
-        changed = in_strings(value := unquote_plus(match[1]), change)
+        changed = _in_strings(value := unquote_plus(match[1]), change)
         return match[0] if changed == value else f"={quote(changed, safe='')}"
 
     return re.sub(r"=([^&]+)", change_value, form)
@@ -290,7 +248,7 @@ def _event_text(frame: Frame) -> str:
 def _with_event(frame: Frame, event: str) -> Frame:
     if event == _event_text(frame):
         return frame
-    encoded = base64.b64encode(_encode(event)).decode()
+    encoded = to_base64(_encode(event))
     payload, is_wrapped = _WRAPPED_JSON.subn(rf"\g<1>{encoded}", _decode(frame.payload), count=1)
     return Frame(frame.headers, _encode(payload if is_wrapped else event))
 
@@ -302,16 +260,12 @@ def _change_deltas(events: list[str], change: Change) -> list[str]:
         if _IS_DELTA.search(event) and _is_json(event):
             for match in _DELTA_TEXT.finditer(event):
                 blocks[match[1], *_BLOCK_INDEX.findall(event)].append((number, match))
-    edits = []
-    for block in blocks.values():
-        if len(block) > 1:
-            texts = _change_joined([json.loads(match[2]) for _, match in block], change)
-            edits += [(*place, text) for place, text in zip(block, texts, strict=True)]
-    events = list(events)
-    for number, match, text in sorted(edits, key=lambda edit: -edit[1].start()):
-        event = events[number]
-        events[number] = event[: match.start(2)] + _respell(match[2], text) + event[match.end(2) :]
-    return events
+    edits: list[dict[tuple[int, int], str]] = [{} for _ in events]
+    for block in (block for block in blocks.values() if len(block) > 1):
+        texts = _change_joined([json.loads(match[2]) for _, match in block], change)
+        for (number, match), text in zip(block, texts, strict=True):
+            edits[number][match.span(2)] = _respell(match[2], text)
+    return list(map(secrets.spliced, events, edits))
 
 
 def _change_joined(pieces: list[str], change: Change) -> list[str]:
@@ -321,10 +275,9 @@ def _change_joined(pieces: list[str], change: Change) -> list[str]:
         return pieces
     start = _same_words(old, new)
     tail = _same_words(old[start:][::-1], new[start:][::-1])
-    ends = [
-        end if end <= start else len(new) - min(tail, len(old) - end) for end in accumulate(map(len, pieces))
-    ]
-    return [new[first:last] for first, last in zip([0, *ends[:-1]], [*ends[:-1], len(new)], strict=True)]
+    joints = accumulate(map(len, pieces[:-1]))
+    moved = [joint if joint <= start else len(new) - min(tail, len(old) - joint) for joint in joints]
+    return [new[first:last] for first, last in pairwise([0, *moved, len(new)])]
 
 
 def _same_words(one: str, other: str) -> int:

@@ -4,7 +4,6 @@ The file may be any recorder's, so the search does not rely on its layout. It vi
 where each stands in the text. A repair can then replace a secret in its place, and leave every other byte.
 """
 
-import base64
 import json
 import os
 import re
@@ -13,34 +12,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from tokenport import secrets
 from tokenport.errors import InputError
 from tokenport.files import decode_text, write_atomically
+from tokenport.json_values import to_base64
 from tokenport.recordings import cassettes
 from tokenport.recordings.cassettes import errors_at
 from tokenport.recordings.http import Exchange, decompress, decompress_har, from_base64, recompress
-from tokenport.recordings.scrub import change_reply, change_text, scrub_request
+from tokenport.recordings.scrub import Change, change_reply, change_text, scrub_request
 from tokenport.recordings.sources import LINES_SUFFIXES, MEGABYTE, Source, check_values
 from tokenport.secrets import SecretPattern, replace_secrets
 
-# What people, other tools and AWS's documentation put in a secret's place.
-_PLACEHOLDER = re.compile(
-    r"(\b|_)(scrubbed|redacted|filtered|dummy|placeholder|removed|masked|censored)(\b|_)"
-    r"|(^|[_-])(x{3,}|0{8,}|\*{3,})$|(?-i:EXAMPLE(KEY)?)$|^<[^>]*>/"
-    r"|^(<.*>|\[.*\]|\$?\{.*\}|null|none|~|(?-i:\$?[A-Z]+(_[A-Z]+)*_(ID|KEY|TOKEN|SECRET))|"
-    r"|(sk-)?(fake|test|mock|your|example)(([_-][a-z]{1,12}){0,3}[_-](api|key|token|secret|id|project))?"
-    r"|my-project(-id)?|123456789012|012345678901|111122223333|444455556666|777788889999|(?P<n>\d)(?P=n){11})$",
-    re.IGNORECASE,
-)
-# Cloudflare's, AWS's and Azure's cookies for routing and for telling bots apart.
-_ROUTING_COOKIE = re.compile(
-    r"[;, ]*(__cf_bm|_cfuvid|__cflb|__cfruid|__cfduid|AWSALB\w*|AWSELB\w*|ARRAffinity\w*)="
-)
+_PLACEHOLDER = re.compile(secrets.PIECES["placeholder"], re.VERBOSE | re.IGNORECASE)
+_ROUTING_COOKIE = re.compile(secrets.PIECES["routing_cookie"])
 _CREDENTIAL_FIELD = re.compile(secrets.CREDENTIAL_FIELD)
 # In a parsed file, a field's name is not beside its value, so these match a value alone.
 _FIELD_VALUE = SecretPattern("credential", r"(?i)\A(?:(?:bearer|basic|token) +)?+(\S{8,})\Z")
@@ -49,8 +39,6 @@ _HAR_COOKIE = SecretPattern("cookie", r"(.+)", severity="medium")
 _HAR_COOKIE_FIELDS = ("comment", "domain", "expires", "httponly", "name", "path", "samesite", "secure")
 _SHORTEST = 8  # no pattern finds a secret in fewer characters, outside a header
 _COMMENT_OR_LONG_KEY = re.compile(r"#[^\r\n]*|[\w.-]{20,}")
-
-_Span = tuple[int, int]
 
 
 @dataclass(frozen=True, order=True)
@@ -85,14 +73,16 @@ def _findings(data: bytes, name: str, allow: Sequence[str]) -> list[FoundSecret]
     with errors_at(name):
         data = cassettes.unpack_file(data, name)
         is_trace = data.startswith(cassettes.HTTPRR_MARK)  # raw HTTP, which has no values to visit
-        search = _SecretSearch(data.decode("latin-1") if is_trace else decode_text(data), allow)
-        if not is_trace:
-            search.visit_values()
-    # The values of a file that is damaged, or no cassette, have all been searched by now.
+        search = _Search(data.decode("latin-1") if is_trace else decode_text(data), allow)
+        for value in () if is_trace else _read_values(search.text):
+            search.visit(value)
+    # No single value shows a secret that is split over a list of chunks, so each body is searched once more,
+    # as `audit` reads it. The values of a file that is damaged, or no cassette, have all been searched.
+    search.skips_known = not is_trace
     with nullcontext() if is_trace else suppress(InputError):
         for document in cassettes.load_documents(data, name):
             for exchange in filter(None, cassettes.exchanges_in(document, name)):
-                search.visit_exchange(exchange, whole=is_trace)
+                search.visit_exchange(exchange)
     return sorted(search.found.values())
 
 
@@ -121,206 +111,200 @@ def remove_secrets(path: Path, allow: Iterable[str] = ()) -> bool:
 # The values of a file, each with its place
 
 _JSON_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\w.+-]+')
-_YAML_LINE_BREAK = re.compile(r"\r\n|[\n\r\x85\u2028\u2029]")
+_YAML_LINE_BREAK = r"\r\n|[\n\r\x85\u2028\u2029]"
+_BINARY_TAGS = ("tag:yaml.org,2002:binary", "!binary")  # the second is Ruby's
 _BASE64_LABELS = {"text": "encoding", "value": "kind"}
 """For a field that may hold base64, the field beside it that says so: HAR's, and seinfeld's."""
-_HAR_PAIRS = ("headers", "cookies", "params")  # lists of `name` and `value`
+_HAR_PAIRS = (("headers",), ("cookies",), ("params",))  # lists of `name` and `value`
 
 
-class _Node(NamedTuple):
-    """A piece of YAML or JSON."""
+class _Value(NamedTuple):
+    """A scalar of YAML or JSON, with what its surroundings say about it."""
 
-    span: _Span = (0, 0)
-    value: str = ""
-    children: "list[tuple[str, _Node]] | None" = None
-    """`None` for a scalar. Keys are in lower case, and a list's items have an empty one."""
-    is_binary: bool = False
-
-
-class _Scalar(NamedTuple):
-    """A scalar, with what its surroundings say about it."""
-
-    node: _Node
-    keys: tuple[str, ...] = ()
-    """The keys that lead to it."""
-    message: Mapping[str, _Node] = {}
-    """The fields of the request or the response that holds it."""
+    span: tuple[int, int]
+    """Where it stands in the file's text."""
+    text: str
     packing: str | None = None
     """`base64` or `hex`."""
+    keys: tuple[str, ...] = ()
+    """The keys that lead to it, in lower case."""
+    headers: Sequence["_Value"] = ()
+    """Those of the request or the response that holds it."""
+    quoting: str | None = None
+    """`json` or `yaml`. A comment or a key, which is searched as it stands in the text, has `None`."""
 
-    def header(self, name: str) -> list["_Scalar"]:
-        """The values of a header of its message."""
-        headers = _walk(_Scalar(self.message.get("headers", _Node()), ("headers",)))
-        return [each for each in headers if each.keys[-1] == name]
+    def header(self, *names: str) -> list["_Value"]:
+        return [each for each in self.headers if each.keys[-1] in names]
 
     def unpack(self) -> bytes:
         if self.packing:
-            return (from_base64 if self.packing == "base64" else bytes.fromhex)(self.node.value)
-        return self.node.value.encode(errors="surrogatepass")
+            return (from_base64 if self.packing == "base64" else bytes.fromhex)(self.text)
+        return self.text.encode(errors="surrogatepass")
 
     def pack(self, data: bytes) -> str:
         if self.packing:
-            return base64.b64encode(data).decode() if self.packing == "base64" else data.hex()
+            return to_base64(data) if self.packing == "base64" else data.hex()
         return data.decode(errors="surrogatepass")
 
 
-def _read_values(text: str) -> tuple[list[_Scalar], bool]:
-    """The scalars in the order of the text, and whether it is JSON. One with YAML aliases comes once."""
+_Tree: TypeAlias = "_Value | list[tuple[str, _Tree]]"
+"""A scalar, or a collection's keys and items. A list's items have an empty key."""
+
+
+def _read_values(text: str) -> list[_Value]:
+    """The scalars in the order of the text, and then its comments and the keys long enough to be a secret."""
     if text.lstrip().startswith(("{", "[")):
         check_values(text)
     documents, is_json = cassettes.parse_documents(text, with_layout=True)
     if is_json:
-        roots = map(partial(_json_node, scalars=_JSON_SCALAR.finditer(text)), documents)
+        trees = map(partial(_json_tree, scalars=_JSON_SCALAR.finditer(text)), documents)
     else:
-        roots = map(partial(_yaml_node, starts=_line_starts(text, _YAML_LINE_BREAK)), documents)
-    values = [value for root in roots for value in _walk(_Scalar(root))]
-    return [value for _, value in sorted({v.node.span: v for v in reversed(values)}.items())], is_json
+        trees = map(partial(_yaml_tree, starts=_line_starts(text, _YAML_LINE_BREAK)), documents)
+    by_place: dict[tuple[int, int], _Value] = {}
+    for value in (value for tree in trees for value in _walk(tree)):
+        by_place.setdefault(value.span, value)  # YAML's aliases lead to it more than once
+    spans = sorted(by_place)
+    gaps = ((end, start) for (_, end), (start, _) in pairwise([(0, 0), *spans, (len(text), 0)]))
+    others = (match for gap in gaps for match in _COMMENT_OR_LONG_KEY.finditer(text, *gap))
+    return [by_place[span] for span in spans] + [_Value(match.span(), match[0]) for match in others]
 
 
-def _json_node(data: Any, scalars: Iterator[re.Match[str]]) -> _Node:
+def _json_tree(data: Any, scalars: Iterator[re.Match[str]]) -> _Tree:
     """The parser keeps no places, but it keeps the order, so each key and value is the text's next scalar."""
     if isinstance(data, tuple):
-        pairs = [(key.lower(), _json_node(item, scalars)) for key, item in data if next(scalars)]
-        return _Node(children=pairs)
+        return [(key.lower(), _json_tree(item, scalars)) for key, item in data if next(scalars)]
     if isinstance(data, list):
-        return _Node(children=[("", _json_node(item, scalars)) for item in data])
+        return [("", _json_tree(item, scalars)) for item in data]
     found = next(scalars)
-    return _Node(found.span(), data if isinstance(data, str) else found[0])
+    return _Value(found.span(), data if isinstance(data, str) else found[0], quoting="json")
 
 
-def _yaml_node(node: Any, starts: list[int]) -> _Node:
+def _yaml_tree(node: Any, starts: list[int]) -> _Tree:
     if isinstance(node.value, str):
         start, end = (starts[mark.line] + mark.column for mark in (node.start_mark, node.end_mark))
-        return _Node((start, end), node.value, is_binary=node.tag in cassettes.BINARY_TAGS)
+        return _Value(
+            (start, end), node.value, "base64" if node.tag in _BINARY_TAGS else None, quoting="yaml"
+        )
     pairs = ((str(each[0].value), each[1]) if isinstance(each, tuple) else ("", each) for each in node.value)
     # A pickled request has `_headers` for `headers`.
-    return _Node(children=[(key.lower().lstrip("_"), _yaml_node(item, starts)) for key, item in pairs])
+    return [(key.lower().lstrip("_"), _yaml_tree(item, starts)) for key, item in pairs]
 
 
-def _walk(place: _Scalar, is_base64: bool = False) -> Iterator[_Scalar]:
-    node, keys = place.node, place.keys
-    if node.children is None:
-        is_base64 = is_base64 or node.is_binary or keys[-1:] in (("base64_string",), ("b64",))
-        # An editor may have decoded a body and left its label, so the text has the last word.
-        if is_base64 and re.fullmatch(r"[A-Za-z0-9+/\s]++[=\s]*+", node.value) and from_base64(node.value):
-            place = place._replace(packing="base64")
-        elif keys[-2:] == ("body", "content") and re.fullmatch(r"(?:[0-9a-f]{2})++", node.value):
-            place = place._replace(packing="hex")  # cassetter's binary
-        yield place
+def _walk(
+    tree: _Tree, keys: tuple[str, ...] = (), headers: Sequence[_Value] = (), label: str | None = None
+) -> Iterator[_Value]:
+    if isinstance(tree, _Value):
+        yield _Value(tree.span, tree.text, _packing(tree, keys, label), keys, headers, tree.quoting)
         return
-    fields = dict(node.children)
-    message = fields if "headers" in fields else place.message
-    for key, child in node.children:
-        label = fields.get(_BASE64_LABELS.get(key, "?"), _Node())
-        if key == "value" and "name" in fields and keys and keys[-1] in _HAR_PAIRS:
-            key = fields["name"].value.lower()
-        yield from _walk(_Scalar(child, (*keys, key) if key else keys, message), label.value == "base64")
+    texts = {key: item.text for key, item in tree if isinstance(item, _Value)}
+    if "headers" not in keys and "headers" in dict(tree):
+        # go-vcr has the length in a field of its own.
+        headers = list(
+            _walk([each for each in tree if each[0] in ("headers", "content_length")], ("headers",))
+        )
+    for key, item in tree:
+        label = texts.get(_BASE64_LABELS.get(key, "?"))
+        if key == "value" and "name" in texts and keys[-1:] in _HAR_PAIRS:
+            key = texts["name"].lower()
+        yield from _walk(item, (*keys, key) if key else keys, headers, label)
 
 
-def _line_starts(text: str, line_break: re.Pattern[str]) -> list[int]:
-    return [0, *(match.end() for match in line_break.finditer(text)), len(text) + 1]
+def _packing(value: _Value, keys: tuple[str, ...], label: str | None) -> str | None:
+    is_labelled = value.packing or label == "base64" or keys[-1:] in (("base64_string",), ("b64",))
+    # An editor may have decoded a body and left its label, so the text has the last word.
+    if is_labelled and re.fullmatch(r"[A-Za-z0-9+/\s]++[=\s]*+", value.text) and from_base64(value.text):
+        return "base64"
+    is_hex = keys[-2:] == ("body", "content") and re.fullmatch(r"(?:[0-9a-f]{2})++", value.text)
+    return "hex" if is_hex else None  # cassetter's binary
+
+
+def _line_starts(text: str, line_break: str) -> list[int]:
+    return [0, *(match.end() for match in re.finditer(line_break, text)), len(text) + 1]
 
 
 # The search
 
 
-class _SecretSearch:
-    """Notes each secret in a file's text, and what each value would be without it."""
+class _Search:
+    """Scrubs the values of a file's text, and notes what it took out: to find a secret is to remove it."""
 
-    def __init__(self, text: str, allow: Sequence[str], known: Sequence[SecretPattern] = ()) -> None:
-        self.text, self.allow = text, allow
-        self.patterns = [*secrets.PATTERNS, _FORM_FIELD, *secrets.environment_patterns(), *known]
+    def __init__(self, text: str, allow: Sequence[str]) -> None:
+        self.text, self.allow, self.lines = text, allow, _line_starts(text, r"\r\n?|\n")
+        self.patterns = [*secrets.PATTERNS, _FORM_FIELD, *secrets.environment_patterns()]
         self.found: dict[tuple[int, str], FoundSecret] = {}
         """By line and secret."""
-        self.placeholders: dict[str, str] = {}
-        """By secret."""
-        self.new_values: dict[_Span, bytes] = {}
-        self.new_text: dict[_Span, str] = {}
-        """For what stands between the values."""
+        self.swaps: dict[str, str] = {}
+        """The placeholder for each secret of the value that was last visited."""
+        self.skips_known = False
 
-    def visit_values(self) -> tuple[list[_Scalar], bool]:
-        """Search the whole text, and return what `_read_values` does."""
-        values, is_json = _read_values(self.text)
-        for value in values:
-            try:
-                self._visit_value(value)
-            except ValueError as error:
-                raise InputError(f"line {bisect(self._lines, value.node.span[0])}: {error}") from None
-        starts, ends = ([value.node.span[side] for value in values] for side in (0, 1))
-        for start, end in zip([0, *ends], [*starts, len(self.text)], strict=True):
-            for match in _COMMENT_OR_LONG_KEY.finditer(self.text, start, end):
-                note = partial(self._note, match.span(), None)
-                if (scrubbed := replace_secrets(match[0], self.patterns, note)) != match[0]:
-                    self.new_text[match.span()] = scrubbed
-        return values, is_json
-
-    def visit_exchange(self, exchange: Exchange, *, whole: bool) -> None:
-        """Search the bodies as `audit` reads them, and with `whole` the URL and the headers too.
-
-        No single value shows a secret that is split over a list of chunks.
-        """
-
-        def search(text: str, header: str | None = None) -> str:
-            patterns = secrets.header_value_patterns(header) if header else self.patterns
-            return replace_secrets(text, patterns, partial(note, header))
-
-        def note(header: str | None, pattern: SecretPattern, match: re.Match[str]) -> bool:
-            # A value's own escapes may differ from the body's, so a secret is known again by its start.
-            is_known = not whole and any(secret[:20] == match[1][:20] for secret in self.placeholders)
-            return is_known or self._note((0, len(self.text)), header, pattern, match)
-
-        for body in (exchange.request_body, exchange.response_body):
-            change_reply(body, search)
-        if whole:
-            search(exchange.url)
-            for name, value in (*exchange.request_headers.items(), *exchange.response_headers.items()):
-                search(value, name if secrets.header_kind(name) else None)
-
-    def _visit_value(self, value: _Scalar) -> None:
-        key, text = value.keys[-1] if value.keys else "", value.node.value
-        is_har, header = value.keys[:2] == ("log", "entries"), None
+    def visit(self, value: _Value) -> bytes | None:
+        """What the value would hold without its secrets, or `None` if it has none."""
+        key, is_har = value.keys[-1] if value.keys else "", value.keys[:2] == ("log", "entries")
         by_name = [_FIELD_VALUE] if _CREDENTIAL_FIELD.fullmatch(key) else []  # secret whatever its shape
-        if "headers" in value.keys and secrets.header_kind(key) and text.lower() != key:
-            by_name, header = secrets.header_value_patterns(key), key
+        if "headers" in value.keys and secrets.header_kind(key) and value.text.lower() != key:
+            by_name = secrets.header_value_patterns(key)
+            scrub = self._scrubber(value.span, by_name, key)
         elif is_har and value.keys[-2] == "cookies" and key not in _HAR_COOKIE_FIELDS:
-            by_name, header = [_HAR_COOKIE], key
-        elif len(text) < _SHORTEST:
-            return
-        note = partial(self._note, value.node.span, header)
-        patterns = by_name if header else [*self.patterns, *by_name]
-        scrub = partial(replace_secrets, patterns=patterns, is_secret=note)
-        may_be_compressed = value.packing and "headers" not in value.keys
-        encodings = value.header("content-encoding") if may_be_compressed else []
-        wire, encoding = value.unpack(), encodings[0].node.value if encodings else ""
-        plain = (decompress_har if is_har else decompress)(wire, encoding)
-        new = change_text(plain, scrub) if by_name else change_reply(plain, scrub)
-        if new != plain:
-            self.new_values[value.node.span] = new if plain is wire else recompress(new, wire, encoding)
+            scrub = self._scrubber(value.span, by_name := [_HAR_COOKIE], key)
+        elif len(value.text) >= _SHORTEST:
+            scrub = self._scrubber(value.span, self.patterns + by_name)
+        else:
+            return None
+        encodings = value.header("content-encoding") if value.packing and "headers" not in value.keys else []
+        wire, encoding = value.unpack(), encodings[0].text if encodings else ""
+        try:
+            plain = (decompress_har if is_har else decompress)(wire, encoding)
+            new = (change_text if by_name else change_reply)(plain, scrub)
+        except ValueError as error:
+            raise InputError(f"line {bisect(self.lines, value.span[0])}: {error}") from None
+        return None if new == plain else new if plain is wire else recompress(new, wire, encoding)
 
-    def _note(self, span: _Span, header: str | None, pattern: SecretPattern, match: re.Match[str]) -> bool:
-        """Keep the match as a finding, and say so, unless it is a placeholder or allowed."""
-        secret, names = match[1].strip(), [name.lower() for name in (pattern.kind, header) if name]
-        if _PLACEHOLDER.search(unquote(secret)) or any(
-            entry == secret or fnmatchcase(secret, entry) or any(fnmatchcase(n, entry.lower()) for n in names)
-            for entry in self.allow
-        ):
-            return False
-        is_routing = pattern.kind == "cookie" and any(map(_ROUTING_COOKIE.match, (match[0], f"{header}=")))
-        line = bisect(self._lines, max(span[0], self.text.find(secret[:24], *span)))
-        excerpt = re.sub(r"[^ -~]", "?", secret[: min(7, len(secret) // 4)]) + "*" * 8
-        finding = FoundSecret(line, pattern.kind, excerpt, "low" if is_routing else pattern.severity, header)
-        self.found.setdefault((line, secret), finding)
-        self.placeholders[match[1]] = pattern.placeholder
-        return True
+    def visit_exchange(self, exchange: Exchange) -> None:
+        """Search the bodies, and the URL and the headers too if they were not visited as values."""
+        anywhere = (0, len(self.text))
+        for body in (exchange.request_body, exchange.response_body):
+            change_reply(body, self._scrubber(anywhere, self.patterns))
+        texts = [("", exchange.url), *exchange.request_headers.items(), *exchange.response_headers.items()]
+        for name, text in () if self.skips_known else texts:
+            by_name = secrets.header_value_patterns(name)
+            self._scrubber(anywhere, by_name or self.patterns, name if by_name else None)(text)
 
-    @cached_property
-    def _lines(self) -> list[int]:
-        return _line_starts(self.text, re.compile(r"\r\n?|\n"))
+    def _scrubber(
+        self, span: tuple[int, int], patterns: list[SecretPattern], header: str | None = None
+    ) -> Change:
+        """A function that replaces these patterns in a text from within `span`, and notes each finding."""
+        self.swaps = {}
+
+        def note(pattern: SecretPattern, match: re.Match[str]) -> bool:
+            if self._is_harmless(secret := match[1].strip(), pattern.kind, header or ""):
+                return False
+            # A value's own escapes may differ from the body's, so a secret is known again by its start.
+            if self.skips_known and any(known[:20] == secret[:20] for _, known in self.found):
+                return True
+            is_routing = pattern.kind == "cookie" and any(
+                map(_ROUTING_COOKIE.match, (match[0], f"{header}="))
+            )
+            line = bisect(self.lines, max(span[0], self.text.find(secret[:24], *span)))
+            excerpt = re.sub(r"[^ -~]", "?", secret[: min(7, len(secret) // 4)]) + "*" * 8
+            severity = "low" if is_routing else pattern.severity
+            self.found.setdefault((line, secret), FoundSecret(line, pattern.kind, excerpt, severity, header))
+            self.swaps[match[1]] = pattern.placeholder
+            return True
+
+        return lambda text: replace_secrets(text, patterns, note)
+
+    def _is_harmless(self, secret: str, *names: str) -> bool:
+        """Whether it is a placeholder, or is allowed by its value or by one of these names."""
+        by_name = any(
+            fnmatchcase(name.lower(), each.lower()) for each in self.allow for name in names if name
+        )
+        by_value = any(each == secret or fnmatchcase(secret, each) for each in self.allow)
+        return by_name or by_value or _PLACEHOLDER.search(unquote(secret)) is not None
 
 
 # The repair
 
-_ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*\s+)*")
+_ANCHOR_AND_TAG = re.compile(r"\A(?:[&!]\S*\s+)*")
 
 
 def _summary(data: bytes, name: str) -> list[tuple[object, object]]:
@@ -334,76 +318,49 @@ def _summary(data: bytes, name: str) -> list[tuple[object, object]]:
     return [(replay(each), (each.url, each.request_body)) for each in cassettes.load_exchanges(data, name)]
 
 
-def _without_secrets(text: str, allow: tuple[str, ...]) -> str:
-    (first := _SecretSearch(text, allow)).visit_values()
+def _without_secrets(text: str, allow: Sequence[str]) -> str:
+    values, search = _read_values(text), _Search(text, allow)
+    for value in values:
+        search.visit(value)
     # A credential of no known shape is found where it travelled, and an error may repeat it elsewhere.
-    known = [(each.kind, secret) for (_, secret), each in first.found.items() if each.severity == "high"]
-    search = _SecretSearch(text, allow, secrets.literal_patterns(known))
-    values, is_json = search.visit_values()
-    changes = search.new_values | dict(_new_lengths(values, search.new_values))
-    wanted = [v.pack(changes[v.node.span]) if v.node.span in changes else v.node.value for v in values]
+    known = [(each.kind, secret) for (_, secret), each in search.found.items() if each.severity == "high"]
+    search.patterns += secrets.literal_patterns(known)
+    wanted, edits = {value.span: value.text for value in values if value.quoting}, {}
 
-    def rewritten(quoted: set[int]) -> str:
-        edits = dict(search.new_text)
-        for number, (value, new) in enumerate(zip(values, wanted, strict=True)):
-            if (span := value.node.span) not in changes:
-                continue
-            source = text[slice(*span)]
-            if number in quoted:
-                edits[span] = _quoted(source, new, is_json)
-            elif source.strip("'\"") == value.node.value and new.isdecimal():  # a length keeps its type
-                edits[span] = source.replace(value.node.value, new)
-            else:
-                edits[span] = _swapped(source, search.placeholders)
-        return _spliced(text, edits)
+    def change(value: _Value, data: bytes, swaps: Mapping[str, str]) -> None:
+        edits[value.span] = _respelled(text[slice(*value.span)], value, new := value.pack(data), swaps)
+        if value.quoting:
+            wanted[value.span] = new
 
-    # A secret is swapped where it stands, for a small diff. If it is packed, escaped or folded over two
-    # lines, that gives a wrong value, and the whole value is written anew.
-    got = _scalars(rewritten(set()))
-    fixed = rewritten({n for n, new in enumerate(wanted) if len(got) != len(wanted) or got[n] != new})
-    if _scalars(fixed) != wanted:
-        raise InputError("its layout could not be kept")
-    return fixed
+    for value in values:
+        if (data := search.visit(value)) is None:
+            continue
+        change(value, data, search.swaps)
+        # urllib3 refuses a body that is shorter than its header says.
+        for length in value.header("content-length", "content_length"):
+            if {"body", "content"} & set(value.keys) and length.unpack() == b"%d" % len(value.unpack()):
+                change(length, b"%d" % len(data), {length.text: str(len(data))})
+    fixed = secrets.spliced(text, edits)
+    with suppress(InputError):
+        if [value.text for value in _read_values(fixed) if value.quoting] == list(wanted.values()):
+            return fixed
+    raise InputError("its layout could not be kept")
 
 
-def _new_lengths(values: list[_Scalar], changes: Mapping[_Span, bytes]) -> Iterator[tuple[_Span, bytes]]:
-    """The lengths of the bodies that changed. urllib3 refuses a body that is shorter than it says."""
-    for body in values:
-        if body.node.span in changes and {"body", "content"} & set(body.keys):
-            field = _Scalar(body.message.get("content_length", _Node()))  # go-vcr's
-            for length in (*body.header("content-length"), field):
-                if length.unpack() == b"%d" % len(body.unpack()):
-                    yield length.node.span, b"%d" % len(changes[body.node.span])
+def _respelled(source: str, value: _Value, new: str, swaps: Mapping[str, str]) -> str:
+    """What to write for `new`, in the place of the `source` that spelled `value`.
 
-
-def _scalars(text: str) -> list[str]:
-    with suppress(ValueError):
-        return [value.node.value for value in _read_values(text)[0]]
-    return []
-
-
-def _swapped(source: str, placeholders: Mapping[str, str]) -> str:
-    """A short secret, such as a cookie, is replaced only where it cannot be a part of something else."""
-    for secret in sorted(placeholders, key=len, reverse=True):
-        if secret in source and (len(secret) >= 8 or f"={secret}" in source or source.strip("'\"") == secret):
-            source = source.replace(secret, placeholders[secret])
-    return source
-
-
-def _quoted(source: str, value: str, is_json: bool) -> str:
-    """A string to stand in the place of `source`, whose anchor, tag and closing line breaks stay."""
-    if is_json:
-        return json.dumps(value, ensure_ascii=source.isascii())
-    prefix, quoted = _ANCHOR_AND_TAG.match(source), cassettes.to_yaml(value, style='"').rstrip()
-    return f"{prefix[0] if prefix else ''}{quoted}{source[len(source.rstrip()) :]}"
-
-
-def _spliced(text: str, edits: Mapping[_Span, str]) -> str:
-    pieces, position = [], 0
-    for (start, end), new in sorted(edits.items()):
-        pieces += [text[position:start], new]
-        position = end
-    return "".join(pieces) + text[position:]
+    Each secret is swapped where it stands, for a small diff. That fails if one is packed, escaped or folded
+    over two lines, and then the whole value is written anew. Its anchor, tag and closing line breaks stay.
+    """
+    secret = re.compile("|".join(map(re.escape, sorted(swaps, key=len, reverse=True))))
+    swap = partial(secret.sub, lambda match: swaps[match[0]])
+    if swap(value.text) == new and secret.findall(source) == secret.findall(value.text):
+        return swap(source)
+    if value.quoting != "yaml":
+        return json.dumps(new, ensure_ascii=source.isascii()) if value.quoting else new
+    prefix = source[: len(source) - len(_ANCHOR_AND_TAG.sub("", source))]
+    return prefix + cassettes.to_yaml(new, style='"').rstrip() + source[len(source.rstrip()) :]
 
 
 def _encoded_like(data: bytes, text: str, new_text: str) -> bytes:

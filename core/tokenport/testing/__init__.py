@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, Any
 from tokenport.errors import require
 
 if TYPE_CHECKING:
-    from tokenport.testing.cassettes.matching import CassetteMiss
-    from tokenport.testing.cassettes.session import use_cassette
-    from tokenport.testing.conformance.suite import AdapterConformance
+    from tokenport.testing.cassettes import CassetteMiss, use_cassette
+    from tokenport.testing.conformance import AdapterConformance
     from tokenport.testing.fake import FakeModel
 
 __all__ = ["AdapterConformance", "CassetteMiss", "FakeModel", "use_cassette"]
 
 # Each name's module, and the packages that it needs.
 _MODULES = {
-    "AdapterConformance": ("conformance.suite", "pytest"),
-    "CassetteMiss": ("cassettes.matching", "pytest"),
+    "AdapterConformance": ("conformance", "pytest"),
+    "CassetteMiss": ("cassettes", "pytest", "vcr"),
     "FakeModel": ("fake",),
-    "use_cassette": ("cassettes.session", "pytest", "vcr"),
+    "use_cassette": ("cassettes", "pytest", "vcr"),
 }
 
 

@@ -143,7 +143,7 @@ def test_a_run_without_the_marker_loads_only_the_plugin(project):
     project.write("""
         def test_it():
             ours = [name for name in sys.modules if name.startswith("tokenport.testing.")]
-            assert sorted(name.split(".", 2)[2] for name in ours) == ["cassettes", "cassettes.run", "plugin"]
+            assert ours == ["tokenport.testing.plugin"]
             assert not {"vcr", "yaml", "botocore"} & set(sys.modules)
     """)
     assert "1 passed" in project.run(plugins=[])

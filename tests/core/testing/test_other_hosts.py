@@ -70,7 +70,7 @@ def test_a_socket_passes_by_its_hosts_name_and_another_port_does_not(server, dat
     ],
 )
 def test_what_an_address_covers(address, url, covered):
-    assert Address.parse(address).covers_url(url) == covered
+    assert Address.parse(address).covers(Address.of_url(url)) == covered
 
 
 def get(url):

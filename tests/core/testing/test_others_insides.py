@@ -13,7 +13,7 @@ def test_pytest_still_tells_a_tests_fixtures(request):
     definitions = getattr(getattr(request.node, "_fixtureinfo", None), "name2fixturedefs", None)
     assert definitions, "pytest has moved a test's fixtures: mend marker._add_fixtures"
     assert getattr(definitions["always"][-1], "_autouse", None), "mend marker._is_autouse"
-    assert hasattr(getattr(request.node, "_request", None), "getfixturevalue"), "mend session._vcr_config"
+    assert hasattr(getattr(request.node, "_request", None), "getfixturevalue"), "mend vcr_filters"
 
 
 def test_vcrpy_still_keeps_its_hooks_where_we_run_them():

@@ -4,17 +4,18 @@ No fixture of a marked test may reach the network in a replay, so cassettes cove
 
 - A fixture of a wider scope serves many tests, and any may be the first. It gets a cassette of its own.
 - The test's cassette is in use from before its first function-scoped fixture until after the last.
-- After the autouse fixtures it is routed once more, since they may have cleared the environment or patched
-  the network.
+- After the autouse fixtures it is put in use once more, since they may have cleared the environment or
+  patched the network.
 """
 
 import os
 import shlex
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -22,20 +23,12 @@ from typing import Any
 import pytest
 
 from tokenport.errors import InputError
-from tokenport.testing.cassettes.matching import CassetteMiss
-from tokenport.testing.cassettes.options import (
-    OPTION_NAMES,
-    Options,
-    file_name,
-    path_to_play,
-    path_to_record,
-    project_options,
-    project_shared_folder,
-)
-from tokenport.testing.cassettes.playback import Player, Recorder
-from tokenport.testing.cassettes.run import current_run
-from tokenport.testing.cassettes.session import in_use, route, take_over, vcr_filters
-from tokenport.testing.cassettes.transports import Hooks
+from tokenport.json_values import without
+from tokenport.testing import plugin
+from tokenport.testing.cassettes import in_use
+from tokenport.testing.cassettes.options import OPTION_NAMES, Options, project_options
+from tokenport.testing.cassettes.playback import CassetteMiss, Player, Recorder
+from tokenport.testing.plugin import Run, gets_cassette
 
 _CASSETTE = pytest.StashKey[Player | Recorder]()
 _PASSED = pytest.StashKey[bool]()
@@ -44,7 +37,7 @@ _PASSED = pytest.StashKey[bool]()
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
-    if _is_marked(item):
+    if gets_cassette(item):
         _options(item)  # a mistake in them fails this test, and not a fixture that others share
         _add_fixtures(item)
     yield from _failing_on_a_miss(item)
@@ -65,9 +58,9 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
         if (cassette := item.stash.get(_CASSETTE, None)) is not None:
             del item.stash[_CASSETTE]  # items live for the whole run, and a cassette may be large
     if cassette is not None and item.stash.get(_PASSED, False):
-        _finish(cassette)
-        if isinstance(cassette, Player) and (run := current_run()):
-            run.note_unplayed(cassette.path, cassette.unplayed())
+        unplayed = _finish(cassette)
+        if Run.current:
+            Run.current.unplayed.update((str(cassette.path), request) for request in unplayed)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -87,90 +80,67 @@ def pytest_runtest_makereport(
 def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, object, object]:
     """Give a wider fixture its cassette, for its setup and again for its teardown."""
     __tracebackhide__ = True
-    running = run.item if (run := current_run()) and request.scope != "function" else None
+    running = Run.current.item if Run.current and request.scope != "function" else None
     if running is None or (item := _marked_user(running, request)) is None:
         return (yield)
     name = f"fixture.{request.node.nodeid}.{request.fixturename}.{request.param_index}".replace("..", ".")
-    path = project_shared_folder(item.config) / file_name(name)
-    cassette, stack = _cassette(item, path, path, replace(_options(item), strict=False)), ExitStack()
-    cassette.get_filters = partial(vcr_filters, running)  # only a test that is running has its `vcr_config`
-
-    def start() -> None:
-        route(cassette, stack.enter_context(in_use(cassette)), autouse=_is_autouse(fixturedef))
-
-    def end() -> None:
-        stack.close()
-        if is_set_up:
-            _finish(cassette)
-
-    # Finalizers run in reverse, so the fixture's own teardown falls between these two.
-    is_set_up = False
-    request.addfinalizer(end)
-    with stack:
-        start()
-        try:
+    path = plugin.shared_folder(item.config) / plugin.file_name(name)
+    cassette = _cassette(item, path, path, replace(_options(item), strict=False))
+    cassette.test = running  # only a test that is running has its `vcr_config`
+    use = partial(in_use, cassette, "autouse" if _is_autouse(fixturedef) else "fixture")
+    # Finalizers run in reverse, so the fixture's own teardown falls between the two that are added here.
+    request.addfinalizer((teardown := ExitStack()).close)
+    try:
+        with use():
             value = yield
-        finally:
-            request.addfinalizer(start)
+    finally:
+        request.addfinalizer(lambda: teardown.enter_context(use()))
     cassette.raise_first_miss()
-    is_set_up = True
+    teardown.callback(_finish, cassette)
     return value
 
 
 @pytest.fixture
-def _tokenport_before_autouse(request: pytest.FixtureRequest) -> Iterator[Hooks]:
+def _tokenport_before_autouse(request: pytest.FixtureRequest) -> Iterator[None]:
     item = request.node
-    cassette = _cassette(item, path_to_play(item), path_to_record(item), _options(item))
+    cassette = _cassette(item, plugin.path_to_play(item), plugin.path_to_record(item), _options(item))
     item.stash[_CASSETTE] = cassette
-    with in_use(cassette) as hooks:
-        route(cassette, hooks, autouse=True)
-        yield hooks
+    with in_use(cassette, "autouse"):
+        yield
 
 
 @pytest.fixture
-def _tokenport_cassette(request: pytest.FixtureRequest, _tokenport_before_autouse: Hooks) -> Iterator[None]:
+def _tokenport_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
     __tracebackhide__ = True
     cassette = request.node.stash[_CASSETTE]
-    filters = cassette.get_filters()
     # --block-network knows neither our marker nor its passthrough, and a replay blocks the rest itself.
     if blocker := sys.modules.get("pytest_recording.network"):
         if isinstance(cassette, Recorder):
             blocker.unblock()
-        elif cassette.options.passthrough or filters:
+        elif cassette.options.passthrough or cassette.filters.is_configured:
             blocker.unblock_socket()
-    take_over(cassette, _tokenport_before_autouse)
-    yield
-    cassette.serves_fixtures = True
-
-
-def _is_marked(item: pytest.Item) -> bool:
-    is_live = item.config.getoption("--disable-recording", False)
-    return isinstance(item, pytest.Function) and bool(item.get_closest_marker("cassette")) and not is_live
+    with in_use(cassette, "test"):
+        yield
 
 
 def _marked_user(running: pytest.Item, request: Any) -> pytest.Item | None:
     """A marked test that will get this value of a wider fixture, though an unmarked one may set it up."""
-    if _is_marked(running):
-        return running
-    items = (
-        item for item in request.session.items if request.fixturename in getattr(item, "fixturenames", ())
-    )
-    return next((item for item in items if _is_marked(item) and request.node in item.listchain()), None)
+    items = request.session.items
+    users = (item for item in items if request.fixturename in getattr(item, "fixturenames", ()))
+    in_scope = (item for item in users if request.node in item.listchain())
+    return next(filter(gets_cassette, chain([running], in_scope)), None)
 
 
 def _cassette(item: pytest.Item, to_play: Path, to_record: Path, options: Options) -> Player | Recorder:
     """A player or a recorder, as `--record-mode` says. That option is pytest-recording's."""
     mode = item.config.getoption("--record-mode", None)
-    cassette: Player | Recorder
     if mode in ("rewrite", "all") or (mode == "once" and not to_play.exists()):
-        cassette = Recorder(to_record, options, partial(vcr_filters, item))
-    else:
-        cassette = Player(to_play, options, partial(vcr_filters, item))
-        file = os.path.relpath(item.path, item.config.invocation_params.dir)
-        test = f"{file}::{item.nodeid.partition('::')[2]}"
-        cassette.record_hint = f"pytest {shlex.quote(test)} --record-mode=rewrite"
-    cassette.serves_fixtures = True
-    return cassette
+        return Recorder(to_record, options, item)
+    player = Player(to_play, options, item)
+    file = os.path.relpath(item.path, item.config.invocation_params.dir)
+    test = f"{file}::{item.nodeid.partition('::')[2]}"
+    player.record_hint = f"pytest {shlex.quote(test)} --record-mode=rewrite"
+    return player
 
 
 def _options(item: pytest.Item) -> Options:
@@ -179,21 +149,20 @@ def _options(item: pytest.Item) -> Options:
         raise InputError("a cassette is recorded whole: use --record-mode=rewrite or --record-mode=once")
     if item.get_closest_marker("vcr"):
         raise InputError("a test takes @pytest.mark.cassette or @pytest.mark.vcr, not both")
-    folder = project_shared_folder(item.config)
+    folder = plugin.shared_folder(item.config)
     options = replace(project_options(item.config), shared_folder=folder, keeps_shared=mode == "once")
     for marker in reversed(list(item.iter_markers("cassette"))):
-        given = {name: value for name, value in marker.kwargs.items() if name != "name"}
-        if len(marker.args) > 1 or set(given) - set(OPTION_NAMES):
-            wrong = ", ".join(sorted(set(given) - set(OPTION_NAMES))) or "a second name"
+        given = without(marker.kwargs, "name")
+        if wrong := "a second name" if marker.args[1:] else ", ".join(without(given, *OPTION_NAMES)):
             raise InputError(f"@pytest.mark.cassette takes a name and {', '.join(OPTION_NAMES)}, not {wrong}")
-        options = options.adding(given)
+        options = options.adding(**given)
     return options
 
 
-def _finish(cassette: Player | Recorder) -> None:
+def _finish(cassette: Player | Recorder) -> list[str]:
     __tracebackhide__ = True
     try:
-        cassette.finish()
+        return cassette.finish()
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
@@ -223,18 +192,11 @@ def _add_fixtures(item: Any) -> None:
     """Put our two fixtures in their places. pytest has no public way to see a test's fixtures' scopes."""
     definitions = item._fixtureinfo.name2fixturedefs
     names = [name for name in item.fixturenames if not name.startswith("_tokenport_")]
-
-    def after_last(is_earlier: Callable[[Any], bool]) -> int:
-        places = (
-            n for n, name in enumerate(names, 1) if (found := definitions.get(name)) and is_earlier(found)
-        )
-        return max(places, default=0)
-
-    # Of a fixture that is overridden, the last definition counts.
-    first = after_last(lambda fixtures: fixtures[-1].scope != "function")
-    names.insert(
-        max(first, after_last(lambda fixtures: any(map(_is_autouse, fixtures)))), "_tokenport_cassette"
-    )
+    # Each fixture's definitions, by the place after it. Of one that is overridden, the last counts.
+    places = {n: found for n, name in enumerate(names, 1) if (found := definitions.get(name))}
+    first = max((n for n, found in places.items() if found[-1].scope != "function"), default=0)
+    second = max((n for n, found in places.items() if any(map(_is_autouse, found))), default=0)
+    names.insert(max(first, second), "_tokenport_cassette")
     names.insert(first, "_tokenport_before_autouse")
     item.fixturenames = names
 

@@ -10,13 +10,12 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, parse_qsl, unquote, urlencode, urlsplit
 
-import pytest
-
 from tokenport.catalog.rulebook import load
 from tokenport.errors import printable
 from tokenport.json_values import parse_json
 from tokenport.recordings.http import HttpRequest, from_base64
 from tokenport.recordings.scrub import Change, change_body
+from tokenport.secrets import spliced
 from tokenport.testing.cassettes.options import JsonPath, Options
 
 # When a live request is a recorded one.
@@ -24,6 +23,7 @@ from tokenport.testing.cassettes.options import JsonPath, Options
 
 # Like the host, the project and the region come from the settings of whoever records.
 _VERTEX_PLACE = re.compile(r"/projects/[^/]+/locations/[^/]+")
+_ABSENT = object()
 
 
 class MatchKey(NamedTuple):
@@ -41,20 +41,14 @@ def key_of(request: HttpRequest, options: Options) -> MatchKey:
     path = hide(_VERTEX_PLACE.sub("", unquote(parts.path)) or "/")
     parameters = parse_qsl(parts.query, keep_blank_values=True)
     query = urlencode(sorted((name, hide(value)) for name, value in parameters if name not in options.ignore))
-    return MatchKey(
-        f"{request.method} {path}{'?' if query else ''}{query}", _body(request, options.ignore, hide)
-    )
+    target = f"{request.method} {path}?{query}" if query else f"{request.method} {path}"
+    return MatchKey(target, _body(request, options.ignore, hide))
 
 
 def _masked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
     """Every pattern searches the original text, so their order does not matter."""
-    pieces: list[str] = []
-    position = 0
-    for start, end in sorted(match.span() for each in patterns for match in each.finditer(text) if match[0]):
-        if start > position or not pieces:
-            pieces += [text[position:start], "<masked>"]
-        position = max(position, end)
-    return "".join(pieces) + text[position:]
+    edits = {match.span(): "<masked>" for each in patterns for match in each.finditer(text) if match[0]}
+    return re.sub("(<masked>)+", "<masked>", spliced(text, edits)) if edits else text
 
 
 def _body(request: HttpRequest, ignore: Sequence[str | JsonPath], hide: Change) -> bytes:
@@ -65,9 +59,9 @@ def _body(request: HttpRequest, ignore: Sequence[str | JsonPath], hide: Change) 
     if document is not None:
         with suppress(RecursionError):
             document = _comparable(document, hide)
-            for path in ignore:
-                document = _ignoring(document, path) if isinstance(path, tuple) else document
-            return json.dumps(document, sort_keys=True).encode()
+            for path in (each for each in ignore if isinstance(each, tuple)):
+                document = _without(document, path)
+            return json.dumps({} if document is _ABSENT else document, sort_keys=True).encode()
     return change_body(request.request_body, hide)
 
 
@@ -82,30 +76,22 @@ def _comparable(value: Any, hide: Change, key: str = "") -> Any:
     return hide(value) if isinstance(value, str) else value
 
 
-_REMOVED = object()
-
-
-def _ignoring(document: Any, path: JsonPath) -> Any:
-    """A copy that lacks the values at `path`. An object that this leaves empty goes too."""
-    rest = _without(document, path)
-    return {} if rest is _REMOVED else rest
-
-
 def _without(value: Any, path: JsonPath) -> Any:
+    """A copy that lacks the values at `path`. An object that this leaves empty is `_ABSENT` too."""
     if not path:
-        return _REMOVED
+        return _ABSENT
     step, rest = path[0], path[1:]
     if step == "**":
         value = _without(value, rest)
         step, rest = "*", path
     if isinstance(value, dict):
         pairs = ((key, _without(item, rest) if step in (key, "*") else item) for key, item in value.items())
-        return {key: item for key, item in pairs if item is not _REMOVED} or _REMOVED
+        return {key: item for key, item in pairs if item is not _ABSENT} or _ABSENT
     if isinstance(value, list):
         if step != "*" and not step.isdecimal():  # a name applies to each item
             step, rest = "*", path
         items = (_without(item, rest) if step in (str(n), "*") else item for n, item in enumerate(value))
-        return [{} if item is _REMOVED else item for item in items]
+        return [{} if item is _ABSENT else item for item in items]
     return value
 
 
@@ -115,14 +101,6 @@ def _without(value: Any, path: JsonPath) -> Any:
 _MAX_DIFF_LINES = 60
 # A piece ends with a line of the document, a line or a sentence of a prompt, or after 160 characters.
 _PIECE = re.compile(r".{1,160}?(?:\\n|\. |$)|.{1,160}", re.MULTILINE)
-
-
-class CassetteMiss(pytest.fail.Exception):  # type: ignore[misc,name-defined]
-    """A test made a request or a connection that its cassette does not hold.
-
-    It is not an `Exception`, so no SDK retries it and no fallback takes it for an outage. It is pytest's
-    own kind of failure, because after any other `BaseException` pytest leaves fixtures standing.
-    """
 
 
 def diff_with_nearest(live: MatchKey, recorded: Sequence[MatchKey], nearest: MatchKey | None = None) -> str:
@@ -143,12 +121,8 @@ def diff_with_nearest(live: MatchKey, recorded: Sequence[MatchKey], nearest: Mat
 
 def _lines(key: MatchKey) -> list[str]:
     """Short lines, so that a diff shows one changed word in a long prompt."""
-    document = parse_json(key.body)
-    text = (
-        key.body.decode(errors="replace")
-        if document is None
-        else json.dumps(document, indent=2, ensure_ascii=False)
-    )
+    body = _parts(key)["body"]
+    text = body if isinstance(body, str) else json.dumps(body, indent=2, ensure_ascii=False)
     return [key.target, *map(printable, _PIECE.findall(text))]
 
 
@@ -159,7 +133,6 @@ _HEX = r"\b[0-9a-f]{8,}\b"  # one of the shapes. It also matches a long number, 
 _SHAPES = [re.compile(pattern) for pattern in load("replay.toml", "tokenport.testing.cassettes")["varying"]]
 _CHOSEN = re.compile(r"model|version", re.IGNORECASE)  # these hold dates that someone changed on purpose
 _PROSE = ("arguments", "content", "contents", "input", "instructions", "output", "prompt", "system", "text")
-_ABSENT = object()
 
 _Steps = tuple[str | int, ...]
 
