@@ -26,8 +26,8 @@ from tokenport.counting.families.generations import figures_of
 from tokenport.counting.regression import ADVISED_ROWS, CalibrationSearch, Row
 from tokenport.formats import FORMATS
 from tokenport.model import counter_of
-from tokenport.recordings.calls import unseen_prompt
-from tokenport.recordings.rows import OFFLINE, content_kinds, sample_from_row
+from tokenport.recordings.auditing import content_kinds
+from tokenport.recordings.calls import OFFLINE, read_row, unseen_prompt
 
 FEWEST_JUDGED = 10
 RELATIVES = [{"gpt", "gpt-oss"}, {"gemini", "gemma"}]
@@ -52,7 +52,7 @@ def _readable(rows):
     seen = []
     for row in rows:
         try:
-            sample = sample_from_row(row)
+            sample = read_row(row)
         except InputError:
             continue
         request = sample.request

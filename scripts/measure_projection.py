@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tokenport import Model, TokenCount, read_usage
 from tokenport.formats import FORMATS
-from tokenport.recordings.rows import OFFLINE, sample_from_row
+from tokenport.recordings.calls import OFFLINE, read_row
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def steps(folder):
     rows = {row["id"]: row for path in (folder / "counts").glob("*.jsonl") for row in _lines(path)}
     for conversation in _lines(folder / "conversations.jsonl"):
         for last_call, next_call in pairwise(conversation["calls"]):
-            last, following = sample_from_row(rows[last_call["id"]]), sample_from_row(rows[next_call["id"]])
+            last, following = read_row(rows[last_call["id"]]), read_row(rows[next_call["id"]])
             yield _step(last, read_usage(last_call["usage"], last.format), following)
 
 
@@ -58,7 +58,7 @@ def _step(last, usage, following):
         messages[index] = model_of(last).attach_usage(messages[index], usage, last.request)
     added = messages[known if index is None else index + 1 :]
     return Step(
-        id=following.id,
+        id=following.row["id"],
         format=following.format,
         host=following.host,
         truth=following.input_tokens,

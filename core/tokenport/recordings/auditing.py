@@ -17,12 +17,12 @@ from tokenport.errors import InputError
 from tokenport.files import write_atomically
 from tokenport.formats import FORMATS
 from tokenport.json_values import as_list, compact_json, present, without
-from tokenport.messages import Opaque, Reasoning
-from tokenport.recordings.calls import LOCAL_HOST, UNKNOWN_HOST, Call, Conversations, Skip, plugins
-from tokenport.recordings.rows import OFFLINE, blocks_in, content_kinds, host_of_row
+from tokenport.messages import Media, Opaque, Reasoning, Request, ToolResult
+from tokenport.recordings import calls, sources
+from tokenport.recordings.calls import LOCAL_HOST, UNKNOWN_HOST, Conversations, RecordedCall, Skip, blocks_in
+from tokenport.recordings.reader import comparable_calls, find_recordings
 from tokenport.recordings.scrub import scrub_json
-from tokenport.recordings.sources import LINES_SUFFIXES, Listener, Paths, Source, check_replaceable, plural
-from tokenport.recordings.traffic import comparable_calls, find_recordings
+from tokenport.recordings.sources import Listener, Paths, Source, check_replaceable, plural
 from tokenport.registry import adapter_names, get_model, split_name
 
 _SEAL = "export_digest"
@@ -126,14 +126,14 @@ def audit(
         -0.2
     """
     listener, named, verdicts = listener or Listener(), _NamedModel(model), []
-    sources = [replace(each, may_guess=export is None) for each in find_recordings(paths, listener)]
-    rows = None if export is None else _Export(os.fspath(export), sources)
-    for call in comparable_calls(sources, listener):
+    files = [replace(each, may_guess=export is None) for each in find_recordings(paths, listener)]
+    rows = None if export is None else _Export(os.fspath(export), files)
+    for call in comparable_calls(files, listener):
         try:
             call = named.identify(call)
             verdicts.append(_judge(call))
         except Skip as skip:
-            listener.skipped[skip.reason] += 1
+            listener.skipped[str(skip)] += 1
         except InputError as error:
             listener.report(InputError(f"{call.place}: {error}"))
         else:
@@ -162,38 +162,54 @@ class _NamedModel:
         if name is not None:
             keeps_ids = name.strip().lower().removesuffix(":") in adapter_names()
             name = f"{name.removesuffix(':')}:any" if keeps_ids else name
-            model, adapter = get_model(name, counting=OFFLINE), split_name(name)[0]
-            self._platform = adapter if adapter in plugins() else model.platform
+            model, adapter = get_model(name, counting=calls.OFFLINE), split_name(name)[0]
+            self._platform = adapter if adapter in calls.plugins() else model.platform
             self._model_id = None if keeps_ids else model.model_id
 
-    def identify(self, call: Call) -> Call:
+    def identify(self, call: RecordedCall) -> RecordedCall:
         """The call, with its host and its model. Raises `Skip` if neither it nor the user names the host."""
         fields = {"model": self._model_id, "served_model": None} if self._model_id else {}
-        if call.sample.host in (LOCAL_HOST, UNKNOWN_HOST):
+        if call.host in (LOCAL_HOST, UNKNOWN_HOST):
             if self._platform is None:
-                raise Skip("not_provider" if call.sample.host == LOCAL_HOST else "other_host")
-            host = host_of_row(self._platform, call.sample.format) or self._platform
+                raise Skip("not_provider" if call.host == LOCAL_HOST else "other_host")
+            host = calls.host_of_row(self._platform, call.format) or self._platform
             return call.with_fields(host=host, **fields)
         if fields and not (info := call.model().model_info()).family and not info.limits:  # such as an ARN
             return call.with_fields(**fields)
         return call
 
 
-def _judge(call: Call) -> Verdict:
-    sample, count = call.sample, call.count
+def _judge(call: RecordedCall) -> Verdict:
+    count = call.count
     return Verdict(
         place=call.place,
-        format=sample.format,
-        host=sample.platform,
+        format=call.format,
+        host=call.platform,
         model=call.model().model_info().id,
-        content=content_kinds(sample.request),
+        content=content_kinds(call.request),
         method=count.method,
-        recorded=sample.input_tokens,
+        recorded=call.input_tokens,
         counted=int(count),
         low=count.low,
         high=count.high,
-        error=(count - sample.input_tokens) / sample.input_tokens,
+        error=(count - call.input_tokens) / call.input_tokens,
     )
+
+
+def content_kinds(request: Request) -> list[str]:
+    """What a request holds that a count must model. Most requests are of several kinds."""
+    blocks = list(blocks_in(request))
+    media = sorted({type(block).__name__.lower() for block in blocks if isinstance(block, Media)})
+    thinks = request.thinking is not None and request.thinking.enabled
+    present = {
+        "system": request.system,
+        "multi_turn": any(message.role == "assistant" for message in request.messages),
+        "tools": request.tools,
+        "tool_results": any(isinstance(block, ToolResult) for block in blocks),
+        "schema": request.response_schema,
+        "thinking": thinks or any(isinstance(block, Reasoning) for block in blocks),
+    }
+    return [*(media or ["text"]), *(kind for kind, found in present.items() if found)]
 
 
 def _grouped(verdicts: Iterable[Verdict], keys: Callable[[Verdict], list[str]]) -> dict[str, Figures]:
@@ -219,33 +235,30 @@ def _figures(verdicts: Sequence[Verdict]) -> Figures:
 class _Export:
     """Judged calls as rows of counts. Nothing is written before `finish`, so a failed run loses nothing."""
 
-    def __init__(self, target: str, sources: Sequence[Source]) -> None:
+    def __init__(self, target: str, files: Sequence[Source]) -> None:
         path, groups = Path(target), (*FORMATS, _HOSTED)
-        if path.suffix.lower() in LINES_SUFFIXES:
+        if path.suffix.lower() in sources.LINES_SUFFIXES:
             self._paths = dict.fromkeys(groups, path)
         elif target in ("", "-") or path.is_file():
-            raise InputError(
-                f"export= needs a folder, or a name that ends in .jsonl, and not the file {target!r}"
-            )
+            wanted = "a folder, or a name that ends in .jsonl"
+            raise InputError(f"export= needs {wanted}, and not the file {target!r}")
         else:
             self._paths = {group: path / "counts" / f"{group}.jsonl" for group in groups}
             self._paths[_CONVERSATIONS] = path / "conversations.jsonl"
-            for source in sources:  # whose rows would then be there twice
-                if source.path and source.path.resolve().parent == (path / "counts").resolve():
-                    raise InputError(
-                        f"{target} would be both read, as {source.name}, and written; give another"
-                    )
+            for one in files:  # whose rows would then be there twice
+                if one.path and one.path.resolve().parent == (path / "counts").resolve():
+                    raise InputError(f"{target} would be both read, as {one.name}, and written; give another")
         for each in dict.fromkeys(self._paths.values()):
-            check_replaceable(each, sources, _is_export)
+            check_replaceable(each, files, _is_export)
         self._lines: defaultdict[str, list[str]] = defaultdict(list)
         self._ids: set[str] = set()
         self._followed = defaultdict[Source, Conversations](lambda: Conversations(whole_only=True))
         self._conversations: defaultdict[tuple[Source, int], dict[str, Any]] = defaultdict(dict)
 
-    def add(self, call: Call) -> None:
+    def add(self, call: RecordedCall) -> None:
         """A call that was recorded twice gives one row."""
         if not call.row["request"]:  # a span holds no body
-            call = call.with_fields(request=call.model().render(call.sample.request).body)
+            call = call.with_fields(request=call.model().render(call.request).body)
         row: dict[str, Any] = {"id": None, **scrub_json(without(call.row, _SEAL), call.exchange)}
         identity = [row.get(key) for key in ("api", "host", "backend", "model", "request", "input_tokens")]
         row["id"] = str(row["id"] or _digest(identity))
@@ -258,7 +271,7 @@ class _Export:
             row["caveats"] = sorted([*caveats, *map(str, as_list(row.get("caveats")))])
         if row["id"] not in self._ids:
             self._ids.add(row["id"])
-            self._lines[_HOSTED if call.sample.host else call.sample.format].append(_line(row))
+            self._lines[_HOSTED if call.host else call.format].append(_line(row))
         if call.raw_usage:
             self._follow(call, row)
 
@@ -273,7 +286,7 @@ class _Export:
             write_atomically(path.resolve(), _sealed("".join(lines)), private=True)  # it holds whole prompts
         return len(self._ids)
 
-    def _follow(self, call: Call, row: dict[str, Any]) -> None:
+    def _follow(self, call: RecordedCall, row: dict[str, Any]) -> None:
         conversation = self._conversations[call.source, self._followed[call.source].place(call)[0]]
         if not conversation:
             conversation |= present(api=row["api"], host=row.get("host"), model=row["model"])
@@ -301,15 +314,15 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _tags(call: Call) -> list[str]:
-    request = call.sample.request
+def _tags(call: RecordedCall) -> list[str]:
+    request = call.request
     parts = (request, *request.system, *request.tools, *blocks_in(request))
     return sorted([*content_kinds(request), *(["cache"] if any(part.cache for part in parts) else [])])
 
 
-def _unseen_costs(call: Call) -> list[str]:
+def _unseen_costs(call: RecordedCall) -> list[str]:
     """The caveats for parts of a request whose size only the provider knows."""
-    request, body = call.sample.request, compact_json(call.row["request"])
+    request, body = call.request, compact_json(call.row["request"])
     thoughts = (block for block in blocks_in(request) if isinstance(block, Reasoning))
     is_signed = any(block.signature or block.redacted for block in thoughts)
     found = {
@@ -320,19 +333,17 @@ def _unseen_costs(call: Call) -> list[str]:
     return [caveat for caveat, applies in found.items() if applies]
 
 
-def _source_of(call: Call) -> dict[str, Any]:
+def _source_of(call: RecordedCall) -> dict[str, Any]:
     """Where the call was recorded. Validation leaves whole projects out, and tells them apart by `repo`."""
-    place = {"path": call.source.name, "index": int(call.position[1:]) - 1}
-    if call.source.path is None:
-        return {"repo": "", "commit": None, **place}
-    path = call.source.path.resolve()
-    if (root := next((each for each in path.parents if (each / ".git").exists()), None)) is None:
-        return {"repo": Path(call.source.folder or path.parent).resolve().name, "commit": None, **place}
+    source, path = call.source, call.source.path and call.source.path.resolve()
+    place = {"repo": "", "commit": None, "path": source.name, "index": int(call.position[1:]) - 1}
+    if not path or not (root := sources.repository_of(path)):
+        return place | {"repo": Path(source.folder or path.parent).resolve().name} if path else place
     # Only the end of the remote's URL is kept, as its start may hold a password.
     remote = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/?$", _git(root, "config", "remote.origin.url"))
     commit = _git(root, "rev-parse", "--verify", "--quiet", "HEAD") or None
-    place["path"] = path.relative_to(root).as_posix()
-    return {"repo": remote[1] if remote else root.name, "commit": commit, **place}
+    inner = path.relative_to(root).as_posix()
+    return place | {"repo": remote[1] if remote else root.name, "commit": commit, "path": inner}
 
 
 @cache

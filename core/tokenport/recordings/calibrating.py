@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tokenport.counting.calibration import PARTS, parse_calibration
-from tokenport.counting.calibration_search import ADVISED_ROWS, CalibrationSearch, Row
+from tokenport.counting.regression import ADVISED_ROWS, CalibrationSearch, Row
 from tokenport.errors import AuthenticationError, InputError, ProviderError, UnsupportedError
 from tokenport.files import write_atomically
 from tokenport.json_values import parse_json
@@ -21,9 +21,9 @@ from tokenport.messages.request import CHAT
 from tokenport.model import Model, counter_of
 from tokenport.model.counter import is_offline
 from tokenport.reading import read_request
-from tokenport.recordings.calls import REASONS, Call
+from tokenport.recordings.calls import ADAPTERS, REASONS, RecordedCall, adapter_of_row
+from tokenport.recordings.reader import comparable_calls, find_recordings
 from tokenport.recordings.sources import Listener, Paths, Source, check_replaceable, plural
-from tokenport.recordings.traffic import comparable_calls, find_recordings
 from tokenport.registry import get_model, split_name
 
 _COUNT_SECONDS = 60
@@ -82,12 +82,12 @@ def calibrate(
     _check_output(os.fspath(output), sources)
     adapter, model_id = split_name(model.strip())
     calls = _calls_of(model_id, _read(sources, listener), listener) if paths else []
-    adapter = adapter or (calls[0].sample.adapter if calls else None)
+    adapter = adapter or (_adapter_of(calls[0]) if calls else None)
     with get_model(f"{adapter}:{model_id}" if adapter else model, count_timeout=_COUNT_SECONDS) as opened:
         if opened.format is None:
             raise InputError(f"the adapter of {model} names no format, so its requests cannot be calibrated")
         calls = _served_like(opened, opened.format.name, calls, listener)
-        reported = [(call.sample.request, call.sample.input_tokens) for call in calls]
+        reported = [(call.request, call.input_tokens) for call in calls]
         reported += probe_model(opened, model, listener, probe if callable(probe) else None) if probe else []
         found = CalibrationSearch(_distinct(opened, reported, listener), opened.format.name).calibrate()
     found = replace(found, about={"model": model, "tokenport": version("tokenport"), **found.about})
@@ -133,7 +133,7 @@ def _check_output(output: str, sources: Sequence[Source]) -> None:
     check_replaceable(Path(output), named, lambda path: not _fault_in(path.read_bytes()))
 
 
-def _read(sources: Sequence[Source], listener: Listener) -> list[Call]:
+def _read(sources: Sequence[Source], listener: Listener) -> list[RecordedCall]:
     calls = list(comparable_calls(sources, listener))
     for reason, number in listener.skipped.most_common():
         listener.tell("skipped", f"{number:,}: {REASONS[reason]}")
@@ -144,12 +144,12 @@ def _read(sources: Sequence[Source], listener: Listener) -> list[Call]:
     return calls
 
 
-def _calls_of(model_id: str, calls: list[Call], listener: Listener) -> list[Call]:
-    if own := [call for call in calls if model_id in (call.sample.model_id, call.sample.served_model)]:
+def _calls_of(model_id: str, calls: list[RecordedCall], listener: Listener) -> list[RecordedCall]:
+    if own := [call for call in calls if model_id in (call.model_id, call.served_model)]:
         if others := len(calls) - len(own):
             listener.tell("skipped", f"{others:,}: sent to another model")
         return own
-    names = Counter(call.sample.model_id for call in calls)
+    names = Counter(call.model_id for call in calls)
     if len(names) > 1:
         advice = f"give model= one of the recorded models: {_listed(names)}"
         raise InputError(f"no request went to {model_id!r}; {advice}")
@@ -158,28 +158,30 @@ def _calls_of(model_id: str, calls: list[Call], listener: Listener) -> list[Call
     return calls
 
 
+def _adapter_of(call: RecordedCall) -> str:
+    return adapter_of_row(call.row) if call.format in ADAPTERS else call.host
+
+
 def _listed(names: Counter[str]) -> str:
     return ", ".join(f"{name} ({number:,})" for name, number in names.most_common(10))
 
 
-def _served_like(model: Model, format: str, calls: list[Call], listener: Listener) -> list[Call]:
+def _served_like(
+    model: Model, format: str, calls: list[RecordedCall], listener: Listener
+) -> list[RecordedCall]:
     """One model's framing differs between APIs and between hosts, so their rows must not be mixed."""
-    kept = [call for call in calls if call.sample.format == format]
+    kept = [call for call in calls if call.format == format]
     if calls and not kept:
-        sample = calls[0].sample
-        raise InputError(
-            f"the requests are in the format {sample.format}, which that adapter does not speak; "
-            f"try model= {sample.adapter}:{model.model_id}"
-        )
-    kept = [call for call in kept if call.sample.platform == model.platform] or kept
-    if len(hosts := sorted({call.sample.platform for call in kept})) > 1:
-        raise InputError(
-            f"the requests went to {' and '.join(hosts)}; give one host's files, or model= HOST:ID"
-        )
+        advice = f"which that adapter does not speak; try model= {_adapter_of(calls[0])}:{model.model_id}"
+        raise InputError(f"the requests are in the format {calls[0].format}, {advice}")
+    kept = [call for call in kept if call.platform == model.platform] or kept
+    if len(hosts := sorted({call.platform for call in kept})) > 1:
+        advice = "give one host's files, or model= HOST:ID"
+        raise InputError(f"the requests went to {' and '.join(hosts)}; {advice}")
     if others := len(calls) - len(kept):
         listener.tell("skipped", f"{others:,}: sent through another API or host")
     # Only a warning, since the snapshots behind one id often count alike.
-    if len(served := Counter(filter(None, (call.sample.served_model for call in kept)))) > 1:
+    if len(served := Counter(filter(None, (call.served_model for call in kept)))) > 1:
         advice = "If they count differently, give model= one of them"
         listener.tell("warning", f"the replies name several models: {_listed(served)}. {advice}")
     return kept

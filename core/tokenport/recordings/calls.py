@@ -1,60 +1,112 @@
-"""A recorded call to a model, why its reported size may mislead, and which calls form a conversation."""
+"""What reading a file yields: an `Input` to count, which is a `RecordedCall` if it was sent and answered.
+
+Whatever recorded a call, it is first spelled as a row of counts (docs/cli.md gives the fields), and
+`read_row` makes the call from that. The rest of the module says why a call's reported size may mislead, and
+which calls form a conversation.
+"""
 
 import re
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cache, cached_property, lru_cache
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cache, cached_property, lru_cache, partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from tokenport.catalog import lookup
 from tokenport.catalog.rulebook import load
-from tokenport.errors import InputError, PluginError
-from tokenport.formats import FORMATS
-from tokenport.handover.base import changed
-from tokenport.json_values import as_list, value_at
-from tokenport.messages import Media, Message, Opaque, Request, TokenCount, Usage
+from tokenport.errors import InputError, PluginError, check_choice, check_type
+from tokenport.formats import FORMATS, Format
+from tokenport.formats.fields import Fields
+from tokenport.json_values import value_at, without
+from tokenport.messages import Media, Message, Note, Opaque, Request, TokenCount, ToolResult, Usage
 from tokenport.model import Model
+from tokenport.reading import read_request
 from tokenport.recordings.http import Exchange
-from tokenport.recordings.rows import ADAPTERS, OFFLINE, Sample, blocks_in, sample_from_row
-from tokenport.recordings.sources import Source, Value
+from tokenport.recordings.sources import Source
 from tokenport.registry import adapter_names, get_model, is_taken, load_adapter
 
+ADAPTERS = {name: format.adapter for name, format in FORMATS.items()}
+"""The adapter that speaks each format."""
+OFFLINE = ("local", "heuristic")
 UNKNOWN_HOST, LOCAL_HOST = "other", "local"
 """A row's `host`, where the address did not show who served the call."""
-LOGS = load("logs.toml", __package__)
-REASONS: dict[str, str] = LOGS["reasons"]
+FACTS = load("recordings.toml", __package__)
+REASONS: dict[str, str] = FACTS["reasons"]
 """Why an exchange or a file says nothing about a count."""
-FAULTS = (AttributeError, InputError, LookupError, RecursionError, TypeError, ValueError)
-"""What reading a line of a log raises if it is not of the known shape."""
-# Built-in tools that the caller runs. Any other is run by the provider, and adds its results to the prompt.
-_CLIENT_TOOLS = r"apply_patch|bash|computer|custom|(?:local_)?shell|memory|namespace|text_editor"
-_SERVER_TOOL_FIELDS = ("mcp_servers", "web_search_options", "data_sources", "search_parameters", "plugins")
-_SEARCHING_MODELS = r"-search-(?:preview|api)|deep-research|:online$|(?:^|/)(?:compound|sonar)\b"
+_PLATFORMS = {host: platform for platform, its in FACTS["hosts"].items() for host in its.values()}
 
 
 class Skip(Exception):
-    """An exchange, a line or a file is of no use, for one of the `REASONS`."""
+    """An exchange or a call is of no use. The argument is one of the `REASONS`."""
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+
+class BatchLine(NamedTuple):
+    """A line of a batch file, with its id, and the keys of that and of its body."""
+
+    fields: dict[str, Any]
+    id: Any
+    id_key: str
+    body_key: str
+
+
+@dataclass(frozen=True)
+class Input:
+    """One thing to count: a request, a file's content, a list of tools or some texts to embed."""
+
+    request: Request
+    """What is sent to a model."""
+    format: str | None = None
+    """How the request was spelled."""
+    model_id: str | None = None
+    """The model that it names."""
+    _: KW_ONLY
+    source: Source = Source("", None)  # noqa: RUF009 - it is frozen
+    """The file that holds it, with its `name` and `path`."""
+    position: str = ""
+    """Where in a file of several: `:12` for a line, `[3]` for an item of a list, or `#3` for an exchange."""
+    kind: Literal["request", "content", "tools", "embedding"] = "request"
+    adapter: str | None = None
+    """The adapter for the model, where the file says more than the model's id does."""
+    is_recorded: bool = False
+    """It is a call from a recording, a row of counts, or one of a list of request bodies."""
+    host: str = ""
+    """Where a recorded call went, unless that was a provider's own API."""
+    texts: tuple[str | int, ...] | None = None
+    """What to count in place of the request, without framing. A number stands for as many tokens."""
+    batch_line: BatchLine | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def place(self) -> str:
+        """The file, and the position in it."""
+        return self.source.name + self.position
+
+    call = property(lambda self: self if isinstance(self, RecordedCall) else None)  # MOVED
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
-    """One recorded request to a model, with what the reply said of its size."""
+class RecordedCall(Input):
+    """One recorded request to a model, with what the reply said of its size.
 
-    source: Source
-    """The file that holds it, with its `name` and `path`."""
-    position: str
-    """`#3` for a cassette's third exchange, or `:3` for a line of rows."""
+    Like every input it has a `request`, and a `place` that names its file and its position there.
+    """
+
+    format: str
+    """How the request was spelled."""
+    model_id: str
+    """The id that was asked for."""
     row: Mapping[str, Any]
     """The call as a row of counts. If it comes from a log or a span, its `request` is empty."""
-    sample: Sample
-    """The row, read: `request`, `model_id`, `format`, `platform`, and `input_tokens` (0 if unreported)."""
+    platform: str
+    """Who served it, such as `openai` or `groq`."""
+    input_tokens: int
+    """The size of the prompt that the provider reported, or 0."""
+    served_model: str
+    """The model that answered, if the reply names it. The id that was asked for may reach another today."""
     flaw: str | None = None
     """The reason, if the reply gives no size of this request that can be trusted."""
     time: datetime | None = None
@@ -67,6 +119,8 @@ class Call:
     """The size of what a log leaves out of the request, such as the tools, by the first call's usage."""
     conversation: Hashable = None
     """What the calls of one conversation share, if the recording says. A sub-agent has its own."""
+    turn: tuple[int, int] = 0, 0
+    """The numbers of its conversation in the file, and of its turn in that, both from 1."""
     raw_usage: Mapping[str, Any] | None = None
     """The reply's usage, as the provider spelled it."""
     reply_id: str | None = None
@@ -74,143 +128,38 @@ class Call:
     exchange: Exchange | None = None
     """The request and its reply as they were recorded. A row of counts has none."""
 
+    sample = property(lambda self: self)  # MOVED
+    id = property(lambda self: str(self.row.get("id", "")))  # MOVED
+    project = property(lambda self: value_at(self.row, "source.repo") or "")  # MOVED
+
     @property
-    def place(self) -> str:
-        """The file, and the position in it."""
-        return self.source.name + self.position
+    def base_model(self) -> str:
+        """The model that answered then. An id that is given as `base_model=` is never rerouted."""
+        if not self.served_model:
+            return self.model_id
+        asked, served = lookup(self.model_id, self.platform), lookup(self.served_model, self.platform)
+        is_another = served.limits or (served.family, served.version) != (asked.family, asked.version)
+        return self.served_model if served.family and is_another else self.model_id
 
     @property
     def chain_key(self) -> str:
         """The key by which its format names a stored reply to go on from. Empty if it has none."""
-        return its.chain_key if (its := FORMATS.get(self.sample.format)) else ""
+        return its.chain_key if (its := FORMATS.get(self.format)) else ""
 
     @cached_property
     def count(self) -> TokenCount:
         """The offline count of the request, on the model that answered."""
-        return self.model().count_tokens(self.sample.request)
+        return self.model().count_tokens(self.request)
 
-    def with_fields(self, **fields: Any) -> "Call":
+    def with_fields(self, **fields: Any) -> "RecordedCall":
         """A copy with these fields of its row changed."""
-        row = {**self.row, **fields}
-        return replace(self, row=row, sample=read_row(row, self.sample.request))
+        return read_row({**self.row, **fields}, **without(vars(self), "row", "count"))
 
     def model(self, **options: Any) -> Model:
         """The model that answered, which counts offline. It is never rerouted, as a retired id is today."""
-        sample = self.sample
-        base_model = sample.model_id if sample.host in plugins() else sample.base_model
+        base_model = self.model_id if self.host in plugins() else self.base_model
         options = {"base_model": base_model, **options, "counting": OFFLINE}
-        return _model(sample.host, sample.platform, sample.format, sample.model_id, **options)
-
-
-def read_row(row: Any, request: Request | None = None) -> Sample:
-    """Read a row of counts, in a built-in format or in an installed adapter's, which is then its host."""
-    if isinstance(row, dict) and isinstance(api := row.get("api"), str) and api not in FORMATS:
-        speakers = [name for name, each in plugins().items() if each.format and each.format.name == api]
-        if speakers:
-            host = row["host"] if row.get("host") in speakers else speakers[0]
-            return sample_from_row(row | {"host": host}, plugins()[host].format, request)
-    return sample_from_row(row, request=request)
-
-
-class History(NamedTuple):
-    """The first `length` messages of a list that later histories go on to fill.
-
-    So each call of a long run can keep its history without a copy of it. Only a branch makes one.
-    """
-
-    shared: list[Message]
-    length: int = 0
-
-    @property
-    def messages(self) -> tuple[Message, ...]:
-        return tuple(self.shared if len(self.shared) == self.length else self.shared[: self.length])
-
-    def then(self, messages: Iterable[Message]) -> "History":
-        shared = self.shared if len(self.shared) == self.length else self.shared[: self.length]
-        shared.extend(messages)
-        return History(shared, len(shared))
-
-
-class LogReader(ABC):
-    """Makes the calls of one log or file of spans, which hold no request bodies and may lack parts of one."""
-
-    def __init__(self, source: Source, seen: set[Hashable]) -> None:
-        """`seen` has the identities of the calls so far, in other files too."""
-        self._source, self._seen = source, seen
-        self._unlogged: dict[Hashable, int] = {}
-
-    def calls(self, values: Iterable[Value | InputError]) -> Iterator[Call | Skip]:
-        for value in values:
-            if isinstance(value, InputError):
-                yield Skip("unknown_line")
-                continue
-            for data in as_list(value.data):  # a tool such as `jq -s` saves the lines as one list
-                try:
-                    yield from self._take(data, value.line) or ()
-                except FAULTS:
-                    yield Skip("unknown_line")
-        yield from self._finish()
-
-    @abstractmethod
-    def _take(self, data: Any, number: int) -> Iterable[Call | Skip] | None:
-        """Read a line, and give any calls that it completes. One of the `FAULTS` skips the line."""
-
-    @abstractmethod
-    def _finish(self) -> Iterable[Call | Skip]:
-        """The calls that are left at the end of the file."""
-
-    def _new_call(
-        self,
-        position: str,
-        row: dict[str, Any],
-        base: Request,
-        messages: Sequence[Message],
-        *,
-        start: Hashable,
-        identities: Collection[Hashable],
-        **fields: Any,
-    ) -> Call | Skip:
-        """`row` says who was called, `base` is the request without its messages, and `fields` are a `Call`'s.
-
-        `start` is `None` if the request is whole. Otherwise the calls with the same `start` lack the same
-        part, whose size is what the first of them reported beyond its own count. A call that shares one of
-        its `identities` with an earlier call is a copy of that one.
-        """
-        is_copy = not self._seen.isdisjoint(identities)
-        self._seen.update(identities)
-        if is_copy:
-            return Skip("repeated")
-        tokens, flaw = reported_size(fields["usage"])
-        row = row | {"request": {}, "input_tokens": tokens}
-        sample = read_row(row, changed(base, messages=tuple(messages)))
-        flaw = flaw or (unseen_prompt(sample) if start is None else "unlogged")
-        call = Call(source=self._source, position=position, row=row, sample=sample, flaw=flaw, **fields)
-        if start is not None and tokens and (start, sample.model_id) not in self._unlogged:
-            self._unlogged[start, sample.model_id] = max(0, tokens - call.count)
-        return replace(call, unlogged_tokens=self._unlogged.get((start, sample.model_id), 0))
-
-
-def reported_size(usage: Usage | None) -> tuple[int, str | None]:
-    """The size of the prompt that a usage shows, or else 0 and one of the `REASONS`."""
-    if usage is None or not usage.input_tokens:
-        return 0, "no_usage"
-    return (0, "server_tools") if usage.summed else (usage.input_tokens, None)
-
-
-def unseen_prompt(sample: Sample) -> str | None:
-    """The reason, if the request shows that the provider added to it."""
-    if _has_server_tools(sample.request) or re.search(_SEARCHING_MODELS, sample.model_id):
-        return "server_tools"
-    if any(isinstance(block, Media) and block.data is None for block in blocks_in(sample.request)):
-        return "remote_file"
-    return None
-
-
-def _has_server_tools(request: Request) -> bool:
-    built_in = (tool.data for tool in request.tools if isinstance(tool, Opaque))
-    kinds = [str(tool.get("type") or next(iter(tool), "")) for tool in built_in]
-    has_field = any(key in fields for fields in request.extras.values() for key in _SERVER_TOOL_FIELDS)
-    return has_field or not all(re.match(_CLIENT_TOOLS, kind) for kind in kinds)
+        return _model(self.host, self.platform, self.format, self.model_id, **options)
 
 
 @lru_cache(maxsize=1024)
@@ -233,6 +182,116 @@ def plugins() -> dict[str, type[Model]]:
     return loaded
 
 
+def own_formats(name: Any) -> dict[str, Format]:
+    """The installed adapters whose own format has this name, each with that format."""
+    formats = {adapter: each.format for adapter, each in plugins().items() if each.format}
+    return {adapter: its for adapter, its in formats.items() if its.name == name and name not in FORMATS}
+
+
+# Rows of counts
+
+
+def is_row(data: Any) -> bool:
+    return isinstance(data, Mapping) and "api" in data and "request" in data
+
+
+def read_row(row: Any, request: Request | None = None, **fields: Any) -> RecordedCall:
+    """The call in a row of counts, whose format is a built-in one or an installed adapter's.
+
+    `request` stands for the row's own, where that is read already. `fields` are those of a `RecordedCall`
+    that a row does not give.
+    """
+    checked = Fields(check_type(row, dict, "row"))
+    if missing := [key for key in ("api", "model", "request", "input_tokens") if key not in checked]:
+        raise InputError(f"not a row of counts: it lacks {', '.join(missing)}")
+    api, body, host = row["api"], row["request"], str(row.get("host") or "")
+    if formats := own_formats(api):
+        platform = host = host if host in formats else next(iter(formats))
+    else:
+        provider = adapter_of_row(row).partition("-")[0]
+        platform = _PLATFORMS.get(host, host) or ("vertex" if row.get("backend") == "vertex" else provider)
+    if row.get("betas") and api == "anthropic-messages" and isinstance(body, dict):
+        body = {"betas": str(row["betas"]).split(","), **body}  # the header, as the SDK takes it
+    fields |= {"format": api, "model_id": checked.need("model", str), "platform": platform, "host": host}
+    fields["adapter"] = platform if (host or platform == "vertex") and platform in adapter_names() else None
+    fields |= {"served_model": str(row.get("served_model") or ""), "is_recorded": True}
+    fields |= {"input_tokens": checked.count("input_tokens") or 0, "row": row}
+    return RecordedCall(request or read_request(body, formats.get(host, api)), **fields)
+
+
+def adapter_of_row(row: Mapping[str, Any]) -> str:
+    adapter = ADAPTERS[check_choice(row["api"], tuple(ADAPTERS), "api")]
+    return "vertex" if adapter == "gemini" and row.get("backend") == "vertex" else adapter
+
+
+def host_of_row(platform: str, format: str) -> str | None:
+    """A row's `host` for a call to this platform, which is `None` for a provider's own API."""
+    is_gemini_on_vertex = (platform, format) == ("vertex", "gemini")
+    is_own = is_gemini_on_vertex or platform == ADAPTERS.get(format, "").partition("-")[0]
+    return None if is_own else FACTS["hosts"].get(platform, {}).get(format, platform)
+
+
+def parse_time(value: Any) -> datetime | None:
+    """A time in ISO 8601, in HTTP's spelling or as seconds since 1970. Without a zone it is in UTC."""
+    parsers: Any = datetime.fromisoformat, parsedate_to_datetime, partial(datetime.fromtimestamp, tz=UTC)
+    for parse in parsers if value else ():
+        with suppress(AttributeError, OSError, OverflowError, TypeError, ValueError):
+            time: datetime = parse(value)
+            return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return None
+
+
+# Why a reported size may mislead
+
+
+def reported_size(usage: Usage | None) -> tuple[int, str | None]:
+    """The size of the prompt that a usage shows, or else 0 and one of the `REASONS`."""
+    if usage is None or not usage.input_tokens:
+        return 0, "no_usage"
+    return (0, "server_tools") if usage.summed else (usage.input_tokens, None)
+
+
+def unseen_prompt(call: RecordedCall) -> str | None:
+    """The reason, if the request shows that the provider added to it."""
+    request, signs = call.request, FACTS["server_tools"]
+    built_in = (tool.data for tool in request.tools if isinstance(tool, Opaque))
+    kinds = (str(tool.get("type") or next(iter(tool), "")) for tool in built_in)
+    has_tool = not all(re.match(signs["run_by_the_caller"], kind) for kind in kinds)
+    has_field = any(key in fields for fields in request.extras.values() for key in signs["fields"])
+    if has_tool or has_field or re.search(signs["models"], call.model_id):
+        return "server_tools"
+    is_remote = any(isinstance(block, Media) and block.data is None for block in blocks_in(request))
+    return "remote_file" if is_remote else None
+
+
+def blocks_in(request: Request) -> Iterator[Any]:
+    """The blocks of every message, and those inside tool results."""
+    for block in (block for message in request.messages for block in message.content):
+        yield from (block, *block.content) if isinstance(block, ToolResult) else (block,)
+
+
+# Conversations
+
+
+class Transcript(NamedTuple):
+    """The first `length` messages of a list that later transcripts go on to fill.
+
+    So each call of a long run can keep its history without a copy of it. Only a branch makes one.
+    """
+
+    shared: list[Message]
+    length: int = 0
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return tuple(self.then(()).shared)
+
+    def then(self, messages: Iterable[Message]) -> "Transcript":
+        shared = self.shared if len(self.shared) == self.length else self.shared[: self.length]
+        shared.extend(messages)
+        return Transcript(shared, len(shared))
+
+
 class Conversations:
     """Follows the calls of one file, where several conversations may be interleaved."""
 
@@ -245,14 +304,14 @@ class Conversations:
         self._known_by: dict[Hashable, tuple[int, int]] = {}
         """The conversation and turn of each earlier call, by its history, last message and reply's id."""
 
-    def place(self, call: Call) -> tuple[int, int]:
+    def place(self, call: RecordedCall) -> tuple[int, int]:
         """The numbers of the call's conversation and of its turn, both from 1."""
         if call.conversation is not None and not self._whole_only:
             number = self._numbers.setdefault(call.conversation, len(self._turns) + 1)
             self._turns[number] += 1
             return number, self._turns[number]
-        model = call.sample.format, call.sample.model_id
-        messages = [hash((model, _gist(message))) for message in call.sample.request.messages]
+        model = call.format, call.model_id
+        messages = [hash((model, _gist(message))) for message in call.request.messages]
         histories = list(accumulate(messages, lambda history, message: hash((history, message))))
         # A long history that comes again is a retry, so it stays in its conversation. One message that comes
         # again is the same prompt run anew, so it starts another.
@@ -274,3 +333,6 @@ def _gist(message: Message) -> Hashable:
     """What stays the same in later calls, though cache points move and old tool results are cleared."""
     ids = [call.id for call in message.tool_calls] + [result.call_id for result in message.tool_results]
     return message.role, message.text, *ids
+
+
+Call = RecordedCall  # MOVED

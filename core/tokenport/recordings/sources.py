@@ -17,24 +17,21 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tokenport.errors import InputError
 from tokenport.files import decode_text
-from tokenport.recordings.http import MAX_BYTES
+from tokenport.recordings.http import GZIP_MARK, MAX_BYTES
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-_Rules: TypeAlias = tuple[tuple[Path, Any], ...]
-"""Files of git's patterns, each with the folder that they start from, the strongest first."""
+_Rules: TypeAlias = list[tuple[str, Any]]
+"""The files of git's patterns that hold in a folder, the strongest first, each with the way from it to that
+folder, such as `src/app/`."""
 
 MEGABYTE = 1_000_000
 MAX_TEXT_BYTES = 50 * MEGABYTE
 """In one request, without its media: about twelve million tokens."""
-
-MOST_FAULTS = 1_000
-"""A file that starts with so many lines that cannot be read is of another kind, and is read no further."""
 MAX_VALUES = 1_000_000
 """In one request. Each takes far more memory than the few bytes that spell it."""
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 JSON_SUFFIXES = (".json", ".har", *LINES_SUFFIXES)
 
-_HEAD_BYTES = 65_536
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 # Wider than a request, so that a Python dict, a JavaScript object or JSON inside a JSON string is an error,
 # and is not counted as prose. A Markdown link, a log's time stamp and a {placeholder} do not match.
@@ -54,6 +51,21 @@ _LINES_TO_TELL_BY = 12
 
 class UnusableError(InputError):
     """A file that is empty, or of a kind that no model reads. In a folder it is skipped."""
+
+
+class BrokenJsonError(InputError):
+    """The text is not JSON, though it may be meant as such."""
+
+
+class Value(NamedTuple):
+    """A document of a file, or a line of JSON Lines."""
+
+    data: Any
+    line: int = 1
+    size: int = 0
+    """The characters that spell it."""
+    error: InputError | None = None
+    """Why the line is not JSON. Its `data` is then `None`."""
 
 
 class Listener:
@@ -120,7 +132,7 @@ class Source:
         try:
             with self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer) as file:
                 start = file.read(MAX_TEXT_BYTES + 1)
-                if start.startswith(b"\x1f\x8b"):  # a pipe cannot be rewound, so gzip gets what was read
+                if start.startswith(GZIP_MARK):  # a pipe cannot be rewound, so gzip gets what was read
                     file = GzipFile(fileobj=BytesIO(start + file.read()))
                     start = file.read(MAX_TEXT_BYTES + 1)
                 rest = file if len(start) > MAX_TEXT_BYTES else None
@@ -142,12 +154,16 @@ class Opened:
     @property
     def head(self) -> str:
         """The first characters, decoded well enough to look for ASCII keywords in."""
-        return self.start[:_HEAD_BYTES].decode(json.detect_encoding(self.start), "replace")
+        return self.start[:65_536].decode(json.detect_encoding(self.start), "replace")
 
     @property
     def is_json(self) -> bool:
         """Whether the file is meant as JSON, broken or not."""
         return self.source.suffix in JSON_SUFFIXES or _OPENING.match(self.head) is not None
+
+    def skip(self, reason: str, number: int = 1) -> None:
+        """Count exchanges, lines or the whole file as of no use, for one of `calls.REASONS`."""
+        self.listener.skipped.update([reason] * number)
 
     def whole(self, what: str, error: type[InputError] = InputError) -> bytes:
         """All the bytes. `what` names the kind of file, for the error if there are too many."""
@@ -181,15 +197,28 @@ class Opened:
                 self.listener.advance(len(line[0]))
                 yield line[0].rstrip("\r\n")
 
+    def values(self) -> Iterator[Value]:
+        """Every JSON value in the file: one document, several in a row, or JSON Lines.
+
+        A bad line of JSON Lines comes with its `error`, and the rest go on. Any other fault is raised.
+        """
+        name = self.source.name
+        lines = ((number, line) for number, line in enumerate(self.lines(), 1) if line.strip())
+        if not (start := list(islice(lines, _LINES_TO_TELL_BY))):
+            raise UnusableError(f"{name}: it is empty")
+        if _are_json_lines(self.source, [line for _, line in start]):
+            yield from values_on_lines(name, chain(start, lines))
+            return
+        parts, size = [], 0
+        for (before, _), (number, line) in pairwise(chain([(1, "")], start, lines)):
+            parts.append("\n" * (number - before) + line)  # with the blank ones, for the sake of errors
+            if (size := size + len(parts[-1])) > MAX_BYTES:
+                raise too_large(name, MAX_BYTES)
+        yield from _parse(name, "".join(parts), 1)
+
 
 def too_large(place: str, limit: int, what: str = "one request") -> InputError:
     return InputError(f"{place}: more than {limit // MEGABYTE} MB, which is the limit for {what}")
-
-
-def as_one(errors: Sequence[InputError]) -> InputError:
-    """The one error for a file of which nothing could be read."""
-    others = f" (nor can the next {plural(len(errors) - 1, 'line')} be read)"
-    return InputError(f"{errors[0]}{others}") if len(errors) > 1 else errors[0]
 
 
 def plural(number: int, noun: str) -> str:
@@ -234,10 +263,13 @@ def find_sources(
             sources.append(Source("<stdin>", None))
         elif not name:
             listener.report(InputError("a file's name is empty"))
-        elif os.path.isdir(name):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
-            walked = _walk(name, listener, gitignore)
-            found = [each for each in walked if not suffixes or each.suffix in suffixes]
-            if not found:
+        elif os.path.isdir(name):  # noqa: PTH112 - Path's tests raise if a name is too long, or access denied
+            rules, ignored = _rules_at(Path(name).resolve()) if gitignore else None, list[str]()
+            walked = [Source(str(path), path, name) for path in _walk(Path(name), rules, ignored, listener)]
+            if ignored:
+                ignored.sort(key=lambda each: (each.rstrip("/").count("/"), each))
+                listener.tell("ignored", f"{some_of(ignored)}, by .gitignore; --no-ignore counts such files")
+            if not (found := [each for each in walked if not suffixes or each.suffix in suffixes]):
                 kinds = f" that end in {', '.join(suffixes)}" if suffixes else ""
                 listener.report(InputError(f"{name}: the folder has no files{kinds}"))
             sources += found
@@ -246,87 +278,64 @@ def find_sources(
     return sources
 
 
-def _walk(folder: str, listener: Listener, gitignore: bool) -> Iterator[Source]:
-    def report(error: OSError) -> None:
-        listener.report(InputError(f"{error.filename}: {error.strerror}"))
-
-    ignored: list[str] = []
-    rules = _rules_above(Path(folder).resolve()) if gitignore else {}
-    for walked, folders, names in os.walk(folder, onerror=report):
-        parent = Path(walked)
-        entries = sorted(each for each in (*names, *(f"{name}/" for name in folders)) if each[0] != ".")
-        listener.hidden += (str(parent / name) for name in sorted(names + folders) if name[0] == ".")
-        if gitignore:
-            real = parent.resolve()
-            here = rules[real] = _rules_in(real, rules.get(real.parent, ()))
-            left_out = {name for name in entries if _is_ignored(real, name, here)}
-            ignored += (os.path.join(parent, name).removeprefix("./") for name in sorted(left_out))  # noqa: PTH118
-            entries = [name for name in entries if name not in left_out]
-        folders[:] = sorted(name[:-1] for name in entries if name.endswith("/"))
-        for link in filter(os.path.islink, (parent / name for name in folders)):
-            listener.skip(f"{link}: a link to a folder; name it to have it read")
-        for path in (parent / name for name in entries if not name.endswith("/")):
-            # A broken link is kept, so that opening it reports the fault.
-            if os.path.isfile(path) or not os.path.exists(path):  # noqa: PTH110, PTH113
-                yield Source(str(path), path, folder)
-            else:  # reading it might never end
-                listener.skip(f"{path}: a pipe or a device")
-    if ignored:
-        ignored.sort(key=lambda name: name.rstrip("/").count("/"))
-        listener.tell("ignored", f"{some_of(ignored)}, by .gitignore; --no-ignore counts such files")
+def _walk(folder: Path, rules: _Rules | None, ignored: list[str], listener: Listener) -> Iterator[Path]:
+    """A folder's files, then those of its folders. What the `rules` leave out is added to `ignored`."""
+    try:
+        entries = sorted((os.path.isdir(path), path) for path in folder.iterdir())  # noqa: PTH112
+    except OSError as error:
+        listener.report(InputError(f"{folder}: {error.strerror}"))
+        return
+    for is_folder, path in entries:
+        if path.name.startswith("."):
+            listener.hidden.append(str(path))
+        elif rules and _is_ignored(path.name + "/" * is_folder, rules):
+            ignored.append(str(path) + "/" * is_folder)
+        elif is_folder and not path.is_symlink():
+            yield from _walk(path, None if rules is None else _rules_in(path, rules), ignored, listener)
+        # A broken link is kept, so that opening it reports the fault. Reading a pipe might never end.
+        elif os.path.isfile(path) or not os.path.exists(path):  # noqa: PTH110, PTH113
+            yield path
+        else:
+            kind = "a link to a folder; name it to have it read" if is_folder else "a pipe or a device"
+            listener.skip(f"{path}: {kind}")
 
 
-def _rules_above(folder: Path) -> dict[Path, _Rules]:
-    """The rules that a folder inherits within its repository, under the folder that holds it.
-
-    The user named the folder, so a rule that would ignore the whole of it is set aside.
-    """
-    here = next((each for each in folder.parents if os.path.exists(each / ".git")), folder)  # noqa: PTH110
-    rules: _Rules = ()
-    for name in folder.relative_to(here).parts:
-        rules = _rules_in(here, rules)
-        here, rules = here / name, () if _is_ignored(here, f"{name}/", rules) else rules
-    return {folder.parent: rules}
+def _rules_at(folder: Path) -> _Rules:
+    """The rules in a folder that the user named. Any that would ignore the whole of it are set aside."""
+    outer = _rules_at(folder.parent) if repository_of(folder) else []
+    return _rules_in(folder, [] if _is_ignored(f"{folder.name}/", outer) else outer)
 
 
-def _rules_in(folder: Path, inherited: _Rules) -> _Rules:
-    """A folder's own rules come first, as they win. A repository inherits none."""
-    own = (_read_patterns(folder / name) for name in (".gitignore", ".git/info/exclude"))
-    is_repository = os.path.exists(folder / ".git")  # noqa: PTH110 - Path's raises if access is denied
-    return (*((folder, patterns) for patterns in own if patterns), *(() if is_repository else inherited))
+def _rules_in(folder: Path, outer: _Rules) -> _Rules:
+    """A folder's own rules win over those of the folder around it, and a repository has only its own."""
+    own = [("", each) for name in (".gitignore", ".git/info/exclude") if (each := _patterns(folder / name))]
+    is_repository = os.path.exists(folder / ".git")  # noqa: PTH110
+    return own if is_repository else own + [(f"{way}{folder.name}/", each) for way, each in outer]
 
 
-def _is_ignored(folder: Path, name: str, rules: _Rules) -> bool:
-    """Whether git ignores an entry of the folder. The name of a folder ends in a slash."""
-    verdicts = (each.check_file("/".join((*folder.parts[len(start.parts) :], name))) for start, each in rules)
-    return next((verdict.include for verdict in verdicts if verdict.include is not None), False)
+def _is_ignored(name: str, rules: _Rules) -> bool:
+    """Whether git ignores an entry of the rules' folder. The name of a folder ends in a slash."""
+    verdicts = (patterns.check_file(way + name).include for way, patterns in rules)
+    return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _read_patterns(path: Path) -> Any:
+def _patterns(path: Path) -> Any:
     from pathspec import GitIgnoreSpec  # slow to import, and only a folder needs it
 
-    if not os.path.isfile(path):  # noqa: PTH113
-        return None
     patterns: list[Any] = []
     with suppress(OSError):
-        for line in path.read_text("utf-8-sig", "surrogateescape").splitlines():
+        for line in path.read_text("utf-8-sig", "surrogateescape").splitlines() if path.is_file() else ():
             with suppress(ValueError, re.error):  # git, too, passes over a pattern that is not valid
                 patterns += GitIgnoreSpec.from_lines([line]).patterns
     return GitIgnoreSpec(patterns)
 
 
+def repository_of(path: Path) -> Path | None:
+    """The root of the git repository that a file or a folder lies within."""
+    return next((each for each in path.parents if os.path.exists(each / ".git")), None)  # noqa: PTH110
+
+
 # Reading JSON
-
-
-class Value(NamedTuple):
-    data: Any
-    line: int
-    size: int
-    """The characters that spell it."""
-
-
-class BrokenJsonError(InputError):
-    """The text is not JSON, though it may be meant as such."""
 
 
 def check_values(text: str, place: str = "") -> None:
@@ -335,36 +344,18 @@ def check_values(text: str, place: str = "") -> None:
         raise InputError(f"{place}more than {MAX_VALUES:,} JSON values, the limit for one document")
 
 
-def read_values(opened: Opened) -> Iterator[Value | InputError]:
-    """Every JSON value in a file: one document, several in a row, or JSON Lines.
-
-    A bad line of JSON Lines yields its error, and the rest go on. Any other fault is raised.
-    """
-    name, lines = opened.source.name, enumerate(opened.lines(), 1)
-    start = list(islice((each for each in lines if each[1].strip()), _LINES_TO_TELL_BY))
-    if not start:
-        raise UnusableError(f"{name}: it is empty")
-    if _are_json_lines(opened.source, [line for _, line in start]):
-        for number, line in chain(start, lines):
-            yield from parse_values(name, line, number)
-        return
-    # The blank lines that were passed over are put back, so that an error names the right line.
-    by_number = dict(start)
-    document, size = [by_number.get(number, "") for number in range(1, start[-1][0] + 1)], 0
-    for _, line in lines:
-        document.append(line)
-        if (size := size + len(line) + 1) > MAX_BYTES:
-            raise too_large(name, MAX_BYTES)
-    for value in parse_values(name, "\n".join(document), 1):
-        if isinstance(value, InputError):
-            raise value
-        yield value
+def values_on_lines(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[Value]:
+    """The values on these numbered lines of a file, with an `error` for each line that is broken."""
+    for number, line in lines:
+        try:
+            yield from _parse(name, line, number)
+        except InputError as error:
+            yield Value(None, number, error=type(error)(str(error)))  # a traceback would keep the line alive
 
 
 def _are_json_lines(source: Source, lines: list[str]) -> bool:
     """Whether a file that starts with these lines has a value on each, though some may be broken."""
-    goes_on = lines[0].rstrip().endswith(("{", "[", ","))
-    if source.suffix in LINES_SUFFIXES and not goes_on:
+    if source.suffix in LINES_SUFFIXES and not lines[0].rstrip().endswith(("{", "[", ",")):
         return True
     # A lone brace opens an indented document. One line reads alike either way, and need not be parsed twice.
     if "{" in lines or len(lines) == 1:
@@ -372,42 +363,39 @@ def _are_json_lines(source: Source, lines: list[str]) -> bool:
     # Within one document, a whole object is followed by `,`, `]` or `}`, and never by another or the end.
     pairs = pairwise([*lines, "{"] if len(lines) < _LINES_TO_TELL_BY else lines)
     whole = (line for line, after in pairs if line.startswith("{") and after.startswith("{"))
-    return any(
-        isinstance(value, Value) for line in chain(lines[:1], whole) for value in parse_values("", line, 1)
-    )
+    return any(not value.error for value in values_on_lines("", enumerate([lines[0], *whole])))
 
 
-def parse_values(name: str, text: str, line: int) -> Sequence[Value | InputError]:
-    """The values in a text that starts on `line` of the file `name`, or else its one error."""
+def _parse(name: str, text: str, first_line: int) -> list[Value]:
+    """The values in a text that starts on `first_line` of the file `name`."""
     text = text.rstrip()  # or a fault at the end would be placed on the line after
-    values: list[Value] = []
-    first_line, counted, position = line, 0, skip_blank(text, 0)
+    if len(text) > MAX_BYTES:
+        raise too_large(name, MAX_BYTES)
+    check_values(text, f"{name}: line {first_line}: ")
+    values, line, start, end = list[Value](), first_line, 0, 0
     try:
-        if len(text) > MAX_BYTES:
-            raise too_large(name, MAX_BYTES)
-        check_values(text, f"{name}: line {line}: ")
-        while position < len(text):
-            line, counted = line + text.count("\n", counted, position), position
-            if values and text[position] not in "{[":
-                raise json.JSONDecodeError("Extra data", text, position)
-            data, end = json.JSONDecoder().raw_decode(text, position)
-            values.append(Value(data, line, end - position))
-            position = skip_blank(text, end)
-    except InputError as error:
-        return [error]
+        while (position := skip_blank(text, end)) < len(text):
+            line, start = line + text.count("\n", start, position), position
+            if values and text[start] not in "{[":
+                raise json.JSONDecodeError("Extra data", text, start)
+            data, end = json.JSONDecoder().raw_decode(text, start)
+            values.append(Value(data, line, end - start))
     except json.JSONDecodeError as error:
         cause = "it ends too soon" if error.pos >= len(text) else error.msg.removesuffix(" at")
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        return [BrokenJsonError(f"{name}: {place}: not valid JSON: {cause[0].lower()}{cause[1:]}")]
+        raise BrokenJsonError(f"{name}: {place}: not valid JSON: {cause[0].lower()}{cause[1:]}") from None
     except RecursionError:
         from tokenport.messages.blocks import MAX_DEPTH
 
-        return [InputError(f"{name}: line {line}: JSON is nested more than {MAX_DEPTH} levels deep")]
+        raise InputError(f"{name}: line {line}: JSON is nested more than {MAX_DEPTH} levels deep") from None
     except ValueError:
-        return [InputError(f"{name}: line {line}: a number in this JSON has too many digits")]
+        raise InputError(f"{name}: line {line}: a number in this JSON has too many digits") from None
     return values
 
 
 def skip_blank(text: str, position: int) -> int:
     blank = _BLANK.match(text, position)
     return blank.end() if blank else position
+
+
+read_values = Opened.values  # MOVED

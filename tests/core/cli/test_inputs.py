@@ -13,7 +13,7 @@ import pytest
 
 from tokenport import Document, Image, Message, Model, Request, get_model, read_request, save_conversation
 from tokenport.adapter import Format
-from tokenport.recordings import inputs, sources
+from tokenport.recordings import calls, reader, sources
 
 MODEL = "openai-chat:gpt-4o"
 MESSAGES = [
@@ -289,7 +289,7 @@ def test_json_lines_are_read_as_they_are_counted(save, tmp_path):
     path = tmp_path / save("in.jsonl", *[LINE] * 20_000)
     read, listener = [], sources.Listener()
     listener.advance = read.append
-    found = inputs.Reader(None, as_text=False).read(inputs.Source("in", path), listener)
+    found = reader.Reader(None, as_text=False).read(sources.Source("in", path), listener)
     assert next(found).place == "in:1"
     assert sum(read) < path.stat().st_size / 20
     found.close()
@@ -374,7 +374,7 @@ def test_a_missing_file_does_not_stop_the_others(count, save):
         (sources, "MAX_BYTES", PRETTY),
         (sources, "MAX_VALUES", json.dumps({"messages": MESSAGES * 20})),
         (sources, "MAX_VALUES", "{}" * 50),
-        (inputs, "MAX_TEXT_BYTES", LINE),
+        (reader, "MAX_TEXT_BYTES", LINE),
     ],
     ids=range(5),
 )
@@ -385,7 +385,7 @@ def test_input_past_a_limit_is_refused(count, save, monkeypatch, module, limit, 
 
 def test_commas_in_text_and_bytes_of_media_do_not_count_against_the_limits(count, save, monkeypatch):
     monkeypatch.setattr(sources, "MAX_VALUES", 40)
-    monkeypatch.setattr(inputs, "MAX_TEXT_BYTES", 2_000)
+    monkeypatch.setattr(reader, "MAX_TEXT_BYTES", 2_000)
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "AAAA" * 5_000}}
     body = [{"role": "user", "content": [{"type": "text", "text": 'a,"[' * 100}, image]}]
     assert count(save("in", body)).tokens == [expected(body)]
@@ -420,8 +420,7 @@ def test_the_format_of_an_installed_adapter_can_be_named(count, save, monkeypatc
         def write_request(self, request, target):
             return {"lines": [message.text for message in request.messages]}
 
-    monkeypatch.setattr(inputs, "adapter_names", lambda: ["acme"])
-    monkeypatch.setattr(inputs, "load_adapter", lambda _: type("Acme", (Model,), {"format": Lines()}))
+    monkeypatch.setitem(calls.plugins(), "acme", type("Acme", (Model,), {"format": Lines()}))
     assert count(save("in.json", {"lines": ["Hi"]}), "--format", "acme-lines").tokens == [expected("Hi")]
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.core.cli.tapes import BODY, CHAT, cassette, har, history, interaction, turns
-from tokenport.recordings import inputs, sources
+from tokenport.recordings import reader, sources
 
 RESPONSES = "https://api.openai.com/v1/responses"
 PAGE = interaction("https://example.com/app.js", method="GET")
@@ -97,7 +97,7 @@ def test_a_recording_without_calls_says_so(cli, save):
     ids=["text", "values", "depth"],
 )
 def test_the_limits_hold_for_a_recorded_request(cli, save, monkeypatch, write, body, cause):
-    monkeypatch.setattr(inputs, "MAX_TEXT_BYTES", 5_000)
+    monkeypatch.setattr(reader, "MAX_TEXT_BYTES", 5_000)
     monkeypatch.setattr(sources, "MAX_VALUES", 190)
     recorded = interaction() | {"request": {"method": "POST", "uri": CHAT, "body": body}}
     assert cause in cli("count", save("in", write(recorded))).error

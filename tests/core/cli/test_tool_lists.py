@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tokenport import Request, Tool, get_model
-from tokenport.recordings.rows import OFFLINE
+from tokenport.recordings.calls import OFFLINE
 
 MODEL = "claude-haiku-4-5"
 SCHEMA = {"type": "object", "properties": {"messages": {"type": "array"}, "input": {"type": "string"}}}

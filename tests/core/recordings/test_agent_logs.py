@@ -50,7 +50,7 @@ def read(tmp_path):
 
 
 def texts(call):
-    return [message.text for message in call.sample.request.messages]
+    return [message.text for message in call.request.messages]
 
 
 def test_a_reply_on_several_lines_is_one_call_and_its_results_are_one_message(read):
@@ -63,9 +63,9 @@ def test_a_reply_on_several_lines_is_one_call_and_its_results_are_one_message(re
         line("attachment", "note", "x", attachment={"type": "queued_command", "prompt": "Also this."}),
         assistant("end", "note", usage=USAGE | {"input_tokens": 99}),
     )
-    asked, reply, results = second.sample.request.messages
+    asked, reply, results = second.request.messages
     assert (first.usage.output_tokens, first.time, skipped) == (40, datetime(2026, 1, 2, 3, 4, 5, 0, UTC), {})
-    assert asked is first.sample.request.messages[0]
+    assert asked is first.request.messages[0]
     assert reply is first.reply
     assert ([each.call_id for each in results.tool_results], results.text) == (["x", "y"], "Also this.")
     assert first.unlogged_tokens == second.unlogged_tokens == 9_005 - first.count
@@ -132,7 +132,7 @@ def test_results_that_were_cleared_are_no_longer_sent(read):
         user("next", "cut"),
         assistant("c", "next", usage=zeroed),
     )
-    sent = [call.sample.request.messages[2].tool_results[0].content[0].text for call in (before, after)]
+    sent = [call.request.messages[2].tool_results[0].content[0].text for call in (before, after)]
     assert (sent, after.usage.input_tokens) == (["done", "[Old tool result content cleared]"], 9_005)
 
 
@@ -216,9 +216,9 @@ STEP = CALL, codex("response_item", type="function_call_output", output="Done.")
 )
 def test_codexs_usage_finds_its_reply_wherever_a_version_puts_it(read, step):
     (first, second), skipped = read(*START, said("user", "u1"), *step, said("assistant", "a"), billed(2))
-    _, reply, output = second.sample.request.messages
+    _, reply, output = second.request.messages
     assert (texts(first), first.reply.tool_calls[0].name, reply, skipped) == (["u1"], "run", first.reply, {})
-    assert (first.sample.request.system[0].text, first.usage.cache_read_tokens) == ("Be good.", 4_096)
+    assert (first.request.system[0].text, first.usage.cache_read_tokens) == ("Be good.", 4_096)
     assert len(output.tool_results[0].content[0].text) == 48_001
 
 
@@ -268,7 +268,7 @@ def test_codexs_patches_are_calls_that_any_model_can_take(read):
     )
     done = codex("response_item", type="custom_tool_call_output", call_id="p", output="Done.")
     (_, call), _ = read(*START, said("user", "u"), patch, billed(1), done, said("assistant", "a"), billed(2))
-    body = json.dumps(get_model("gemini-3.8-flash").render(call.sample.request).body)
+    body = json.dumps(get_model("gemini-3.8-flash").render(call.request).body)
     assert ("*** Begin" in body, "Done." in body) == (True, True)
 
 

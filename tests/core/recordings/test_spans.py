@@ -35,8 +35,8 @@ def trace(tmp_path):
 )
 def test_an_agents_spans_give_the_requests_that_it_sent(trace, tmp_path, name, variables, is_whole):
     calls = list(read_calls(path := trace(name, **variables)))
-    assert [len(call.sample.request.messages) for call in calls] == [1, 3, 5]
-    assert calls[0].sample.request.messages[0] is calls[2].sample.request.messages[0]
+    assert [len(call.request.messages) for call in calls] == [1, 3, 5]
+    assert calls[0].request.messages[0] is calls[2].request.messages[0]
     assert (calls[0].reply.tool_calls[0].arguments, calls[2].reply.text) == ({"day": 1}, "All is well.")
     for call in calls:
         assert (call.flaw, call.unlogged_tokens > 0) == (None if is_whole else "unlogged", not is_whole)
@@ -60,13 +60,13 @@ def test_spans_without_content_still_give_each_calls_size(trace):
 @pytest.mark.slow
 def test_a_call_that_a_framework_and_its_sdk_both_trace_is_one_call(trace):
     (call,) = read_calls(trace("pydantic-ai-on-anthropic"))
-    assert (call.sample.format, call.sample.request.system[0].text) == ("anthropic-messages", "Be brief.")
+    assert (call.format, call.request.system[0].text) == ("anthropic-messages", "Be brief.")
 
 
 @pytest.mark.slow
 def test_anthropics_own_spans_lack_the_tools(trace):
     (call,) = read_calls(trace("anthropic", ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE="content"))
-    assert (call.flaw, call.sample.request.messages[2].tool_results[0].content[0].text) == (
+    assert (call.flaw, call.request.messages[2].tool_results[0].content[0].text) == (
         "unlogged",
         "Done.",
     )

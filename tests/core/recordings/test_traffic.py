@@ -25,7 +25,7 @@ def test_every_call_comes_as_data_and_other_traffic_is_counted(tmp_path):
     (tmp_path / "a.har").write_text(har(page, interaction(), interaction(status=429)))
     (tmp_path / "package.json").write_text('{"name": "app"}')
     calls = list(read_calls(tmp_path, listener=(listener := Listener())))
-    assert [(call.position, call.sample.input_tokens, call.flaw) for call in calls] == [
+    assert [(call.position, call.input_tokens, call.flaw) for call in calls] == [
         ("#2", 37, None),
         ("#3", 0, "error"),
     ]
@@ -77,4 +77,4 @@ def test_json_lines_may_be_longer_than_what_is_held(tmp_path, monkeypatch, pack)
     (path := tmp_path / "a.jsonl").write_bytes(pack(line.encode() * 9))
     calls = list(read_calls(path))
     assert [call.position for call in calls] == [f":{number}" for number in range(1, 10)]
-    assert {call.sample.request.messages[0].text for call in calls} == {"語" * 93}
+    assert {call.request.messages[0].text for call in calls} == {"語" * 93}
