@@ -1,39 +1,14 @@
-"""Requests, replies and counts as frozen data, in no provider's spelling. Every other layer speaks these."""
+"""Requests, replies and counts as frozen data, in no provider's spelling. Every other layer speaks these.
 
-from tokenport.messages.blocks import (
-    Audio,
-    Block,
-    CachePoint,
-    Document,
-    Image,
-    Json,
-    JsonObject,
-    Media,
-    Offloaded,
-    Opaque,
-    Reasoning,
-    ResultBlock,
-    Text,
-    ToolCall,
-    ToolResult,
-    Video,
-)
-from tokenport.messages.facts import Limits, Method, ModelInfo, Note, Retirement, Target, TokenCount, Traits
-from tokenport.messages.request import (
-    Delta,
-    Message,
-    ReasoningDelta,
-    Reply,
-    Request,
-    ResponseSchema,
-    Role,
-    StopReason,
-    StreamEvent,
-    TextDelta,
-    Thinking,
-    Tool,
-    ToolCallDelta,
-    ToolChoice,
-    Usage,
-    UsageBasis,
-)
+The types of these three modules are imported from here:
+
+    blocks   text, media, tool calls and results, reasoning
+    request  messages, tools, requests, replies and usage
+    facts    a model's limits and traits, and a count
+
+`serialize` stores them, and `caches` remembers what was computed for them.
+"""
+
+from tokenport.messages.blocks import *  # noqa: F403
+from tokenport.messages.facts import *  # noqa: F403
+from tokenport.messages.request import *  # noqa: F403

@@ -2,16 +2,23 @@
 
 All are frozen, and so is the JSON inside them. A message therefore never shares mutable data with its
 caller, and what was computed for it once stays true for as long as it lives.
+
+The module has three parts: what freezes and checks data, the blocks, and small functions on blocks.
 """
 
 import base64
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import cache
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn, TypeAlias, Union, get_args, get_origin
 from urllib.parse import unquote_to_bytes
 
-from tokenport.errors import InputError, InputTypeError, check_items, check_optional, check_type
+from tokenport.errors import InputError, InputTypeError, check_choice, check_count, check_items, check_type
 from tokenport.json_values import compact_json, parse_json, to_base64
 
 JsonObject: TypeAlias = Mapping[str, Any]
@@ -89,8 +96,75 @@ def set_fields(frozen: object, **fields: object) -> None:
     frozen.__dict__.update(fields)
 
 
+class Checked:
+    # The base of frozen dataclasses whose fields are checked, and frozen, as their annotations say. An error
+    # names the field, as in `Text.text: expected str, got bytes`. See `_check_for`.
+
+    def __post_init__(self) -> None:
+        for name, place, ready, check in _checks(self.__class__):
+            if type(value := getattr(self, name)) not in ready:
+                object.__setattr__(self, name, check(value, place))
+
+    def _fill(self, arguments: dict[str, Any]) -> None:
+        """Set the fields from the `locals()` of a constructor that takes more types than the fields have."""
+        for name, *_ in _checks(self.__class__):
+            object.__setattr__(self, name, arguments[name])
+        self.__post_init__()
+
+    def __repr__(self) -> str:
+        """Without the unset fields, and without megabytes of media."""
+        shown = [
+            f"{name}=<{len(value)} bytes>" if isinstance(value, bytes) else f"{name}={value!r}"
+            for name, value in vars(self).items()
+            if not (name.startswith("_") or value is None or value is False or value is EMPTY or value == ())
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+_Check: TypeAlias = Callable[[Any, str], Any]
+"""Takes a value and its place, for errors. Returns the value as it is to be kept."""
+
+
+@cache  # it reads annotations, which takes 10 times as long as to build a block
+def _checks(kind: type) -> list[tuple[str, str, set[Any], _Check]]:
+    """Each field's name, its place, the types of value that need no check, and the check for any other."""
+    ours = next(base for base in kind.__mro__ if base.__module__.startswith("tokenport."))
+    checks = []
+    for each in fields(ours):  # those that a user's subclass adds are its own affair
+        hints = _alternatives(each.type)
+        ready = {FrozenDict if hint == JsonObject else hint for hint in hints if hint is not int}
+        checks.append((each.name, f"{kind.__name__}.{each.name}", ready, _check_for(hints[0])))
+    return checks
+
+
+def _alternatives(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (UnionType, Union) else (hint,)
+
+
+def _check_for(hint: Any) -> _Check:
+    """`Any` is any JSON, an `int` is a count, and `Annotated[type, check]` brings a check of its own."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return lambda value, place: check_choice(value, arguments, place)
+    if origin is tuple:
+        kinds = _alternatives(arguments[0])
+        check_all = _as_blocks if Text in kinds else check_items
+        return lambda value, place: check_all(value, kinds, place)
+    known: dict[Any, _Check] = {Any: freeze, JsonObject: freeze_object, int: check_count}
+    check = arguments[1] if origin is Annotated else known.get(hint)
+    return check or (lambda value, place: check_type(value, hint, place))
+
+
+def _as_blocks(values: Any, kinds: tuple[type, ...], place: str) -> tuple[Any, ...]:
+    items = check_items(values, (str, *kinds), place)
+    return tuple(Text(item) if isinstance(item, str) else item for item in items)
+
+
+# The blocks
+
+
 @dataclass(frozen=True)
-class CachePoint:
+class CachePoint(Checked):
     """Asks the provider to cache the prompt up to and including the part that carries it."""
 
     ttl: str | None = None
@@ -106,8 +180,12 @@ class Measurement(NamedTuple):
     high: int
 
 
+def _check_kinds(groups: Any, place: str) -> tuple[tuple[tuple[str, ...], int], ...]:
+    return tuple((check_items(kinds, (str,), place), check_count(held, place)) for kinds, held in groups)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Offloaded:
+class Offloaded(Checked):
     """Marks a block that stands in for content now held in a store."""
 
     reference: str
@@ -116,14 +194,14 @@ class Offloaded:
     """The strategy that took it out, such as `truncate`."""
     kind: str | None = None
     """Internal. If it stands for a block: what that was, such as `media`."""
-    messages: tuple[tuple[tuple[str, ...], int], ...] = ()
+    messages: Annotated[tuple[tuple[tuple[str, ...], int], ...], _check_kinds] = ()
     """Internal. If it stands for whole messages: each set of kinds that they held, and how many held it."""
     measured: Measurement | None = field(default=None, compare=False, repr=False)
     """Internal. The size of the fitted request, kept for later fits if usage showed more than a recount."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Part:
+class Part(Checked):
     """What blocks and tools have in common."""
 
     cache: CachePoint | None = None
@@ -133,15 +211,6 @@ class Part:
     offloaded: Offloaded | None = None
     """Set if this part stands in for content in a store."""
 
-    def __post_init__(self) -> None:
-        name = type(self).__name__
-        check_optional(self.cache, CachePoint, f"{name}.cache")
-        if self.extras is not EMPTY:
-            set_fields(self, extras=freeze_object(self.extras, f"{name}.extras"))
-
-    def __repr__(self) -> str:
-        return short_repr(self)
-
 
 @dataclass(frozen=True, repr=False)
 class Text(Part):
@@ -150,10 +219,6 @@ class Text(Part):
     text: str
     """The text."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_type(self.text, str, "Text.text")
-
 
 @dataclass(frozen=True, repr=False)
 class Json(Part):
@@ -161,10 +226,6 @@ class Json(Part):
 
     value: Any
     """Any JSON value, kept as a frozen copy."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        set_fields(self, value=freeze(self.value, "Json.value"))
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -204,18 +265,14 @@ class Media(Part):
     ) -> None:
         """`data` is bytes, base64 or a data URL. Without `media_type`, the type is read from the bytes."""
         kind = type(self).__name__
-        labels = {"media_type": media_type, "url": url, "file_id": file_id, "name": name, "detail": detail}
-        for label, value in labels.items():
-            check_optional(value, str, f"{kind}.{label}")
-        if data is None and url is not None and url.startswith("data:"):
-            data, labels["url"] = url, None
-        if [data, labels["url"], file_id].count(None) != 2:
+        if data is None and isinstance(url, str) and url.startswith("data:"):
+            data, url = url, None
+        if [data, url, file_id].count(None) != 2:
             raise InputError(f"{kind}: give exactly one of data, url and file_id")
         if data is not None:
             data, declared_type = _decode(data, f"{kind}.data")
-            labels["media_type"] = media_type or declared_type or sniff_media_type(data)
-        set_fields(self, data=data, **labels, cache=cache, extras=extras, offloaded=offloaded)
-        self.__post_init__()
+            media_type = media_type or declared_type or sniff_media_type(data)
+        self._fill(locals())
 
 
 class Image(Media):
@@ -247,12 +304,6 @@ class ToolCall(Part):
     raw_arguments: str | None = field(default=None, kw_only=True)
     """The arguments as the model wrote them, kept only if that is not the compact JSON of `arguments`."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_type(self.id, str, "ToolCall.id")
-        check_type(self.name, str, "ToolCall.name")
-        set_fields(self, arguments=freeze_object(self.arguments, "ToolCall.arguments"))
-
 
 @dataclass(frozen=True, repr=False)
 class Opaque(Part):
@@ -262,10 +313,6 @@ class Opaque(Part):
     """The name of the format that it belongs to."""
     data: JsonObject
     """Its JSON."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        set_fields(self, data=freeze_object(self.data, "Opaque.data"))
 
 
 ResultBlock: TypeAlias = Text | Json | Media | Opaque
@@ -297,18 +344,8 @@ class ToolResult(Part):
         offloaded: Offloaded | None = None,
     ) -> None:
         """A string becomes `Text`, and a dict `Json`."""
-        given = Json(content) if isinstance(content, dict) else content
-        set_fields(
-            self,
-            call_id=check_type(call_id, str, "ToolResult.call_id"),
-            content=as_blocks(given, (Text, Json, Media, Opaque), "ToolResult.content"),
-            is_error=check_type(is_error, bool, "ToolResult.is_error"),
-            name=check_optional(name, str, "ToolResult.name"),
-            cache=cache,
-            extras=extras,
-            offloaded=offloaded,
-        )
-        self.__post_init__()
+        content = Json(content) if isinstance(content, dict) else content
+        self._fill(locals())
 
 
 @dataclass(frozen=True, repr=False)
@@ -332,19 +369,20 @@ class Reasoning(Part):
     tokens: int | None = None
     """The reasoning tokens that the provider reported for it."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_type(self.text, str, "Reasoning.text")
-        check_optional(self.signature, str, "Reasoning.signature")
-
 
 Block: TypeAlias = Text | Media | ToolCall | ToolResult | Reasoning | Opaque
 """Anything that a message can hold."""
 
 
-def as_blocks(content: object, kinds: tuple[type, ...], place: str) -> tuple[Any, ...]:
-    items = check_items(content, (str, *kinds), place)
-    return tuple(Text(item) if isinstance(item, str) else item for item in items)
+# What a block holds, as formats and families need it: its file's type and extension, or its text.
+
+_FILES = tomllib.loads(Path(__file__).with_name("media_types.toml").read_text("utf-8"))
+MEDIA_TYPES: dict[str, str] = _FILES["extensions"]
+"""By file extension."""
+
+_EXTENSIONS: dict[str, str] = {kind: name for name, kind in reversed(MEDIA_TYPES.items())} | _FILES["aliases"]
+_SIGNATURES = {kind: re.compile(start.encode(), re.DOTALL) for kind, start in _FILES["signatures"].items()}
+_PLAYABLE = frozenset({"wav", "aac", "flac", "ogg", "opus", "m4a", "mp4", "webm", "mpeg", "mpg"})
 
 
 def media_class(media_type: str | None) -> type[Media]:
@@ -353,41 +391,8 @@ def media_class(media_type: str | None) -> type[Media]:
     return kinds.get((media_type or "").partition("/")[0].lower(), Document)
 
 
-def short_repr(instance: object) -> str:
-    """A dataclass's repr without its unset fields, and without megabytes of media."""
-    shown = [
-        f"{name}=<{len(value)} bytes>" if isinstance(value, bytes) else f"{name}={value!r}"
-        for name, value in vars(instance).items()
-        if not (name.startswith("_") or value is None or value is False or value is EMPTY or value == ())
-    ]
-    return f"{type(instance).__name__}({', '.join(shown)})"
-
-
-_MAGIC_NUMBERS = (
-    (0, b"\x89PNG\r\n\x1a\n", "image/png"),
-    (0, b"\xff\xd8\xff", "image/jpeg"),
-    (0, b"GIF87a", "image/gif"),
-    (0, b"GIF89a", "image/gif"),
-    (8, b"WEBPVP8", "image/webp"),
-    (4, b"ftypheic", "image/heic"),
-    (4, b"ftypavif", "image/avif"),
-    (0, b"%PDF-", "application/pdf"),
-    (8, b"WAVEfmt", "audio/wav"),
-    (0, b"ID3\x03", "audio/mpeg"),
-    (0, b"ID3\x04", "audio/mpeg"),
-    (0, b"\xff\xfb", "audio/mpeg"),
-    (0, b"\xff\xf3", "audio/mpeg"),
-    (0, b"OggS\x00", "audio/ogg"),
-    (0, b"fLaC", "audio/flac"),
-    (4, b"ftypM4A", "audio/mp4"),
-    (4, b"ftypqt", "video/quicktime"),
-    (4, b"ftyp", "video/mp4"),
-    (0, b"\x1a\x45\xdf\xa3", "video/webm"),
-)
-
-
 def sniff_media_type(data: bytes) -> str | None:
-    return next((kind for offset, magic, kind in _MAGIC_NUMBERS if data.startswith(magic, offset)), None)
+    return next((kind for kind, signature in _SIGNATURES.items() if signature.match(data)), None)
 
 
 def _decode(data: object, place: str) -> tuple[bytes, str | None]:
@@ -396,58 +401,17 @@ def _decode(data: object, place: str) -> tuple[bytes, str | None]:
         return bytes(data), None
     if not isinstance(data, str):
         raise InputTypeError(f"{place}: expected bytes, base64 or a data URL, got {type(data).__name__}")
-    if not data.startswith("data:"):
-        return _decode_base64(data, place), None
-    header, _, payload = data.removeprefix("data:").partition(",")
-    decoded = _decode_base64(payload, place) if header.endswith(";base64") else unquote_to_bytes(payload)
-    return decoded, header.partition(";")[0] or None
-
-
-def _decode_base64(text: str, place: str) -> bytes:
+    header, _, text = data.partition(",") if data.startswith("data:") else (";base64", "", data)
+    declared_type = header.removeprefix("data:").partition(";")[0] or None
+    if not header.endswith(";base64"):
+        return unquote_to_bytes(text), declared_type
     # SDKs differ on the alphabet and the padding, and shell tools wrap lines.
-    compact = "".join(text.split()).rstrip("=")
+    bare = "".join(text.split()).rstrip("=")
     try:
-        return base64.b64decode(compact + "=" * (-len(compact) % 4), altchars=b"-_", validate=True)
+        return base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True), declared_type
     except ValueError:
-        raise InputError(
-            f"{place}: not valid base64 (it starts {text[:24]!r}); give a file's bytes, or an address as url="
-        ) from None
-
-
-# What a block holds, as formats and families need it: its file's type and extension, or its text.
-
-MEDIA_TYPES = {
-    "png": "image/png",
-    "jpeg": "image/jpeg",
-    "jpg": "image/jpeg",
-    "gif": "image/gif",
-    "webp": "image/webp",
-    "pdf": "application/pdf",
-    "txt": "text/plain",
-    "md": "text/markdown",
-    "csv": "text/csv",
-    "html": "text/html",
-    "json": "application/json",
-    "doc": "application/msword",
-    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-    "xls": "application/vnd.ms-excel",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    "pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
-    "mp3": "audio/mpeg",
-    "mkv": "video/x-matroska",
-    "mov": "video/quicktime",
-    "flv": "video/x-flv",
-    "wmv": "video/x-ms-wmv",
-    "three_gp": "video/3gpp",
-}
-"""By file extension. For any other, the type is the kind of media and the extension, as in `audio/wav`."""
-
-_PLAYABLE = frozenset({"wav", "aac", "flac", "ogg", "opus", "m4a", "mp4", "webm", "mpeg", "mpg"})
-_EXTENSIONS = {kind: name for name, kind in reversed(MEDIA_TYPES.items())} | {
-    "audio/x-wav": "wav",
-    "audio/wave": "wav",
-    "image/jpg": "jpeg",
-}
+        advice = "give a file's bytes, or an address as url="
+        raise InputError(f"{place}: not valid base64 (it starts {text[:24]!r}); {advice}") from None
 
 
 def media_type_for(kind: str, extension: str | None) -> str | None:

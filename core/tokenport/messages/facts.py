@@ -4,36 +4,32 @@ import datetime
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Any, Literal, NoReturn, Self, TypeAlias
+from typing import Annotated, Any, Literal, NoReturn, Self, TypeAlias
 
 from tokenport.errors import check_count
-from tokenport.messages.blocks import FrozenDict, set_fields
+from tokenport.messages.blocks import Checked, FrozenDict, set_fields
 
 LimitSource: TypeAlias = Literal["override", "provider", "catalog", "default"]
+Positive: TypeAlias = Annotated[int, partial(check_count, minimum=1)]
 
 
 @dataclass(frozen=True)
-class Limits:
+class Limits(Checked):
     """A model's limits, in tokens.
 
     Raises:
         InputError: A limit is not a whole number above zero.
     """
 
-    input: int
+    input: Positive
     """The most input that the model takes."""
     _: KW_ONLY
-    total: int | None = None
+    total: Positive | None = None
     """The window that input and output share. `None` if output takes no room from the input."""
-    output: int | None = None
+    output: Positive | None = None
     """The most that the model writes in one reply, if known."""
     source: LimitSource = "catalog"
     """Where the figures come from: `override`, `provider`, `catalog` or `default`."""
-
-    def __post_init__(self) -> None:
-        for name in ("input", "total", "output"):
-            if (value := getattr(self, name)) is not None or name == "input":
-                set_fields(self, **{name: check_count(value, f"Limits.{name}", minimum=1)})
 
     def room_for_input(self, output_tokens: int = 0) -> int:
         """The most input that still leaves room for this much output.

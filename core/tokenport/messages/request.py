@@ -2,42 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, TypeAlias
 
-from tokenport.errors import (
-    InputError,
-    InputTypeError,
-    check_choice,
-    check_count,
-    check_items,
-    check_optional,
-    check_type,
-)
+from tokenport.errors import InputError, InputTypeError
 from tokenport.json_values import merged
-from tokenport.messages.blocks import (
-    EMPTY,
-    Block,
-    CachePoint,
-    JsonObject,
-    Media,
-    Opaque,
-    Part,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolResult,
-    as_blocks,
-    freeze_object,
-    set_fields,
-    short_repr,
-)
+from tokenport.messages import blocks
+from tokenport.messages.blocks import EMPTY, Block, CachePoint, Checked, JsonObject, Opaque, Part, Text
 from tokenport.messages.facts import Note
-
-_COUNTS = ("_tokens", "_searches")  # how the names of a usage's numbers end
 
 
 @dataclass(frozen=True, kw_only=True)
-class Usage:
+class Usage(Checked):
     """What a provider reported for a call, with every figure that it bills apart.
 
     A figure that it left out is `None`, never zero. Those from `cache_write_1h_tokens` on are `None` too
@@ -95,26 +70,21 @@ class Usage:
         sums: dict[str, Any] = {}
         for name in (each.name for each in fields(self)):
             a, b = getattr(self, name), getattr(other, name)
-            if name.endswith(_COUNTS) and (a, b) != (None, None):
+            if name.endswith(("_tokens", "_searches")) and (a, b) != (None, None):
                 sums[name] = (a or 0) + (b or 0)
             elif a == b:
                 sums[name] = a
         total = replace(Usage(**sums), summed=True)
-        set_fields(total, _parts=self.parts + other.parts)
+        blocks.set_fields(total, _parts=self.parts + other.parts)
         return total
 
     def __radd__(self, other: int) -> "Usage":
         """Let the built-in `sum` add usages, which it starts from zero."""
         return self if other == 0 else NotImplemented
 
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if name.endswith(_COUNTS) and value is not None:
-                set_fields(self, **{name: check_count(value, f"Usage.{name}")})
-
 
 @dataclass(frozen=True, kw_only=True)
-class UsageBasis:
+class UsageBasis(Checked):
     """The call that a message's usage answered, so that a projection can tell what has changed since.
 
     Attributes:
@@ -135,12 +105,9 @@ class UsageBasis:
 Role: TypeAlias = Literal["user", "assistant", "system"]
 ToolMode: TypeAlias = Literal["auto", "none", "required"]
 
-_ROLES = get_args(Role)
-_BLOCKS = (Text, Media, ToolCall, ToolResult, Reasoning, Opaque)
-
 
 @dataclass(frozen=True, init=False, repr=False)
-class Message:
+class Message(Checked):
     """One turn. Tool results go in a `user` message; `system` is for instructions in mid-conversation."""
 
     role: Role
@@ -167,15 +134,7 @@ class Message:
         basis: UsageBasis | None = None,
         extras: JsonObject = EMPTY,
     ) -> None:
-        set_fields(
-            self,
-            role=check_choice(role, _ROLES, "Message.role"),
-            content=as_blocks(content, _BLOCKS, "Message.content"),
-            pinned=check_type(pinned, bool, "Message.pinned"),
-            usage=check_optional(usage, Usage, "Message.usage"),
-            basis=check_optional(basis, UsageBasis, "Message.basis"),
-            extras=freeze_object(extras, "Message.extras"),
-        )
+        self._fill(locals())
 
     @property
     def text(self) -> str:
@@ -183,17 +142,27 @@ class Message:
         return "".join(block.text for block in self.content if isinstance(block, Text))
 
     @property
-    def tool_calls(self) -> tuple[ToolCall, ...]:
+    def tool_calls(self) -> tuple[blocks.ToolCall, ...]:
         """Its `ToolCall` blocks."""
-        return tuple(block for block in self.content if isinstance(block, ToolCall))
+        return tuple(block for block in self.content if isinstance(block, blocks.ToolCall))
 
     @property
-    def tool_results(self) -> tuple[ToolResult, ...]:
+    def tool_results(self) -> tuple[blocks.ToolResult, ...]:
         """Its `ToolResult` blocks."""
-        return tuple(block for block in self.content if isinstance(block, ToolResult))
+        return tuple(block for block in self.content if isinstance(block, blocks.ToolResult))
 
-    def __repr__(self) -> str:
-        return short_repr(self)
+
+def _as_schema(schema: Any, place: str) -> JsonObject | None:
+    if isinstance(schema, type):
+        if not hasattr(schema, "model_json_schema"):
+            advice = "give one, or a JSON Schema"
+            raise InputError(f"{place}: {schema.__name__} is not a Pydantic model; {advice}")
+        schema = schema.model_json_schema()
+    return None if schema is None else blocks.freeze_object(schema, place)
+
+
+Schema: TypeAlias = Annotated[Any, _as_schema]
+"""A JSON Schema, or a Pydantic model, which is turned into one."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -204,21 +173,15 @@ class Tool(Part):
     """The name that the model calls it by."""
     description: str | None = None
     """What the model is told that it does."""
-    parameters: Any = None
+    parameters: Schema = None
     """A JSON Schema. A Pydantic model is turned into one."""
     _: KW_ONLY
     strict: bool | None = None
     """Whether the provider must hold calls to the schema. `None` leaves the provider's default."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_type(self.name, str, "Tool.name")
-        check_optional(self.description, str, "Tool.description")
-        set_fields(self, parameters=_as_schema(self.parameters, "Tool.parameters"))
-
 
 @dataclass(frozen=True)
-class ToolChoice:
+class ToolChoice(Checked):
     """Whether the model must call a tool. `names` narrows the choice: `required` with one name forces it."""
 
     mode: ToolMode = "auto"
@@ -226,16 +189,12 @@ class ToolChoice:
     names: tuple[str, ...] = ()
     """The tools to choose from. Empty means all."""
 
-    def __post_init__(self) -> None:
-        check_choice(self.mode, get_args(ToolMode), "ToolChoice.mode")
-        set_fields(self, names=check_items(self.names, (str,), "ToolChoice.names"))
-
 
 @dataclass(frozen=True)
-class ResponseSchema:
+class ResponseSchema(Checked):
     """Asks for a reply in JSON."""
 
-    schema: Any = None
+    schema: Schema = None
     """A JSON Schema, or a Pydantic model. `None` asks for any JSON object."""
     _: KW_ONLY
     name: str | None = None
@@ -245,12 +204,9 @@ class ResponseSchema:
     strict: bool | None = None
     """Whether the provider must hold the reply to the schema. `None` leaves the provider's default."""
 
-    def __post_init__(self) -> None:
-        set_fields(self, schema=_as_schema(self.schema, "ResponseSchema.schema"))
-
 
 @dataclass(frozen=True, kw_only=True)
-class Thinking:
+class Thinking(Checked):
     """How much the model should reason. With neither a budget nor an effort, the model decides."""
 
     enabled: bool = True
@@ -260,15 +216,9 @@ class Thinking:
     effort: str | None = None
     """As the providers spell it: `minimal`, `low`, `medium`, `high` and so on."""
 
-    def __post_init__(self) -> None:
-        check_type(self.enabled, bool, "Thinking.enabled")
-        check_optional(self.effort, str, "Thinking.effort")
-        if self.budget_tokens is not None:
-            set_fields(self, budget_tokens=check_count(self.budget_tokens, "Thinking.budget_tokens"))
-
 
 @dataclass(frozen=True, init=False, repr=False)
-class Request:
+class Request(Checked):
     """Everything that a model is given, in no provider's spelling."""
 
     messages: tuple[Message, ...]
@@ -313,21 +263,8 @@ class Request:
             tool_choice = ToolChoice(tool_choice)
         if not isinstance(response_schema, ResponseSchema | None):
             response_schema = _as_response_schema(response_schema)
-        if max_output_tokens is not None:
-            max_output_tokens = check_count(max_output_tokens, "Request.max_output_tokens")
-        set_fields(
-            self,
-            messages=check_items(messages, (Message,), "Request.messages"),
-            system=() if system in (None, "") else as_blocks(system, (Text, Opaque), "Request.system"),
-            tools=() if tools is None else check_items(tools, (Tool, Opaque), "Request.tools"),
-            tool_choice=check_optional(tool_choice, ToolChoice, "Request.tool_choice"),
-            parallel_tool_calls=check_optional(parallel_tool_calls, bool, "Request.parallel_tool_calls"),
-            response_schema=response_schema,
-            thinking=check_optional(thinking, Thinking, "Request.thinking"),
-            max_output_tokens=max_output_tokens,
-            cache=check_optional(cache, CachePoint, "Request.cache"),
-            extras=freeze_object(extras, "Request.extras"),
-        )
+        system, tools = () if system in (None, "") else system, () if tools is None else tools
+        self._fill(locals())
 
     def append(self, *messages: Message) -> "Request":
         """Go on with the conversation.
@@ -340,34 +277,18 @@ class Request:
         """
         return Request(**{**vars(self), "messages": self.messages + messages})
 
-    def __repr__(self) -> str:
-        return short_repr(self)
-
 
 def _as_response_schema(given: Any) -> ResponseSchema:
     """The providers' wrappers have a `type` that no JSON Schema has, so they cannot be mistaken for one."""
     match given:
         case {"type": "json_object"}:
             return ResponseSchema()
-        case {"type": "json_schema", "json_schema": {"schema": schema} as labels} | (
-            {"type": "json_schema", "schema": schema} as labels
+        case {"type": "json_schema", "json_schema": {"schema": _} as wrapper} | (
+            {"type": "json_schema", "schema": _} as wrapper
         ):
-            return ResponseSchema(
-                schema, **{key: labels.get(key) for key in ("name", "description", "strict")}
-            )
+            labels = {key: wrapper.get(key) for key in ("name", "description", "strict")}
+            return ResponseSchema(wrapper["schema"], **labels)
     return ResponseSchema(given)
-
-
-def _as_schema(schema: Any, place: str) -> JsonObject | None:
-    if schema is None:
-        return None
-    if isinstance(schema, type):
-        if not hasattr(schema, "model_json_schema"):
-            raise InputError(
-                f"{place}: {schema.__name__} is not a Pydantic model; give one, or a JSON Schema"
-            )
-        schema = schema.model_json_schema()
-    return freeze_object(schema, place)
 
 
 StopReason: TypeAlias = Literal[

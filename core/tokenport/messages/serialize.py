@@ -7,39 +7,22 @@ a field, or change what goes into a digest, without a migration.
 import json
 import re
 from dataclasses import fields
-from functools import cache
-from typing import Any, Literal, assert_never, get_args, get_origin
+from typing import Any, assert_never
 
+from tokenport import messages
 from tokenport.errors import InputError, check_count
 from tokenport.json_values import to_base64
-from tokenport.messages import blocks, request
+from tokenport.messages import blocks
 from tokenport.messages.blocks import EMPTY, MAX_DEPTH, thaw
 from tokenport.messages.caches import Memo
 from tokenport.messages.request import Message, Request, Tool
 
-_CLASSES: dict[str, type] = {
-    "request": Request,
-    "message": Message,
-    "tool": Tool,
-    "tool_choice": request.ToolChoice,
-    "response_schema": request.ResponseSchema,
-    "thinking": request.Thinking,
-    "text": blocks.Text,
-    "json": blocks.Json,
-    "media": blocks.Media,
-    "image": blocks.Image,
-    "document": blocks.Document,
-    "audio": blocks.Audio,
-    "video": blocks.Video,
-    "tool_call": blocks.ToolCall,
-    "tool_result": blocks.ToolResult,
-    "reasoning": blocks.Reasoning,
-    "opaque": blocks.Opaque,
-    "cache_point": blocks.CachePoint,
-    "offloaded": blocks.Offloaded,
-    "usage": request.Usage,
-    "usage_basis": request.UsageBasis,
-}
+# What may be stored. A tag is the name of its class, as `tool_call` is `ToolCall`.
+_STORED_TAGS = (
+    "request message tool tool_choice response_schema thinking usage usage_basis cache_point offloaded "
+    "text json media image document audio video tool_call tool_result reasoning opaque"
+)
+_CLASSES = {tag: getattr(messages, tag.title().replace("_", "")) for tag in _STORED_TAGS.split()}
 _TAGS = {kind: tag for tag, kind in _CLASSES.items()}
 
 # These hold the user's own JSON, in which a "type" key means nothing to us.
@@ -83,33 +66,10 @@ def decode(value: Any, place: str, _depth: int = 0) -> Any:
     if isinstance(measured := arguments.get("measured"), str):
         found = re.fullmatch(r"(.*) (\d{1,18}) (\d{1,18}) (\d{1,18})", measured)
         arguments["measured"] = found and blocks.Measurement(found[1], *map(int, found.groups()[1:]))
-    for name, item in arguments.items():
-        if not _conforms(item, _field_types(kind).get(name, Any)):
-            raise InputError(f"{place}.{name}: {repr(item)[:40]} is not of the right type")
     try:
-        return kind(**arguments)
-    except (InputError, TypeError) as error:
+        return kind(**arguments)  # which checks each field's type
+    except (ValueError, TypeError) as error:
         raise InputError(f"{place}: {error}") from None
-
-
-@cache
-def _field_types(kind: type) -> dict[str, Any]:
-    """The types to check when reading. A block's constructor leaves some fields unchecked, and a wrong one
-    in a stored file would then fail much later, with no word of the file.
-    """
-    if kind in (Request, Message):
-        return {}
-    return {field.name: field.type for field in fields(kind) if field.name not in {*_PLAIN_FIELDS, "content"}}
-
-
-def _conforms(value: Any, hint: Any) -> bool:
-    if get_origin(hint) is not tuple:
-        return hint is Any or get_origin(hint) is Literal or isinstance(value, hint)
-    if not isinstance(value, tuple):
-        return False
-    hints = get_args(hint)
-    hints = hints[:1] * len(value) if hints[-1] is ... else hints
-    return len(hints) == len(value) and all(map(_conforms, value, hints))
 
 
 def dump(name: str, version: int, content: dict[str, Any], *, indent: int | None = None) -> str:
