@@ -24,8 +24,7 @@ if TYPE_CHECKING:  # of what the stars bring in, only the names in `__all__` are
     from tokenport.messages import *
     from tokenport.model import Model
     from tokenport.model.events import CountEvent, Event, FailureEvent, ReplyEvent
-    from tokenport.model.fallback import FallbackModel
-    from tokenport.model.wrapper import WrapperModel
+    from tokenport.model.wrappers import FallbackModel, WrapperModel
     from tokenport.reading import read_request, read_usage
     from tokenport.registry import get_model
 
@@ -114,7 +113,7 @@ _MODULES = (
     "formats",
     "reading",
     "model.events",
-    "model.fallback",
+    "model.wrappers",
     "registry",
     "context.stores",
     "context.conversations",

@@ -6,19 +6,20 @@ knows when it is not worth asking.
 
 import json
 import os
-import threading
 import time
-from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Set
+from copy import copy
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from math import ceil, inf
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 from tokenport import errors
-from tokenport.catalog import rules_of
+from tokenport.catalog import life_notes, rules_of
 from tokenport.counting.caps import breaches
 from tokenport.counting.estimator import Estimate, Estimator
-from tokenport.counting.families.fallbacks import HEURISTIC
+from tokenport.counting.families import HEURISTIC, family_of, find_family
 from tokenport.counting.family import Family
 from tokenport.counting.tally import Uncertainty
 from tokenport.counting.text.tokenizer import Tokenizer
@@ -27,14 +28,12 @@ from tokenport.formats import BuiltinFormat, Format, Rendered, render
 from tokenport.formats.failures import as_counter_error
 from tokenport.formats.shapes import as_passed_on
 from tokenport.handover.cache_points import with_points_placed
-from tokenport.json_values import holds_prose, value_at
-from tokenport.messages import JsonObject, Limits, Method, Note, Target, TokenCount
+from tokenport.json_values import holds_prose, merged, sendable, value_at
+from tokenport.messages import JsonObject, Limits, Method, ModelInfo, Note, Target, TokenCount, freeze_object
 from tokenport.messages.caches import BoundedCache, Memo
 from tokenport.messages.request import Message, Request, ResponseSchema, Thinking, ToolChoice, ToolMode
+from tokenport.model.limits import known_limits, look_up, overridden
 from tokenport.reading import as_request
-
-if TYPE_CHECKING:
-    from tokenport.counting.calibration import Calibration
 
 Body: TypeAlias = dict[str, Any]
 """A request as the JSON object that goes on the wire."""
@@ -49,7 +48,11 @@ Caching: TypeAlias = bool | Literal["5m", "1h"] | None
 Messages: TypeAlias = str | Message | Request | JsonObject | Iterable[Any]
 """A prompt, a `Request`, a request body, or a list of `Message`, dicts or SDK objects in any format."""
 
-_OFFLINE = Note("offline", "native counting is turned off by TOKENPORT_OFFLINE")
+# The attributes of a `Model` that its counter is made from. The last two bear only on its limits.
+_INPUTS = (
+    *("model_id", "base_model", "counting", "format", "family", "platform", "catalog", "native_omits"),
+    *("calibrations", "_provider_info", "_provider_limits", "_limit_override"),
+)
 
 
 class RequestFields(TypedDict, total=False):
@@ -73,80 +76,102 @@ def check_rungs(counting: Iterable[Rung]) -> tuple[Rung, ...]:
     return tuple(check_choice(rung, DEFAULT_RUNGS, "counting") for rung in rungs)
 
 
-def check_caching(cache: Caching) -> Caching:
-    if not isinstance(cache, bool | None) and cache not in ("5m", "1h"):
-        raise InputError(f"cache: expected True, False, '5m' or '1h', got {cache!r}")
-    return cache
-
-
 def is_offline() -> bool:
     return os.environ.get("TOKENPORT_OFFLINE", "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
-def family_and_tokenizer(
-    family: Family | None,
-    tokenizer: str | os.PathLike[str] | None,
-    calibration: "Calibration | None",
-    format: Format | None,
-) -> tuple[Family | None, Tokenizer | None]:
-    """What to count offline with, once `tokenizer=` or a calibration is applied to the model's own family."""
-    if tokenizer is not None:
-        from tokenport.counting.templates import load_counter
+def read_calibration(path: str | os.PathLike[str]) -> Any:
+    from tokenport.counting import calibration
 
-        return load_counter(tokenizer, family, offline=is_offline())
-    if calibration:
+    return calibration.read_calibration(path)
+
+
+def load_tokenizer(source: str | os.PathLike[str], family: Family | None) -> tuple[Family, Tokenizer]:
+    from tokenport.counting.templates import load_counter
+
+    return load_counter(source, family, offline=is_offline())
+
+
+def _family_and_tokenizer(model: Any, info: ModelInfo) -> tuple[Family | None, Tokenizer | None]:
+    """What a model counts offline with: its `tokenizer=`, or else a calibration, or else its own family."""
+    # A family's framing depends on the format, so a model without one has none from the catalog.
+    family = model.family or (family_of(info) if model.format else None)
+    if isinstance(family, str) and not (family := find_family(family)):
+        raise InputError(f"family: none is registered as {model.family!r}")
+    if model._tokenizer_path is not None:
+        return load_tokenizer(model._tokenizer_path, family)
+    name = model.base_model or model.model_id
+    shipped = (read_calibration(path) for ids, path in model.calibrations.items() if fnmatchcase(name, ids))
+    if calibration := model._calibration or next(shipped, None):
         from tokenport.counting.calibration import CalibratedFamily
 
-        return CalibratedFamily(calibration, format.name if format else calibration.api), None
+        family = CalibratedFamily(calibration, model.format.name if model.format else calibration.api)
     return family, None
 
 
-def read_optional_calibration(path: str | os.PathLike[str] | None) -> "Calibration | None":
-    if path is None:
-        return None
-    from tokenport.counting.calibration import read_calibration
-
-    return read_calibration(path)
-
-
-@dataclass(kw_only=True, eq=False)
 class Counter:
-    """Counts for one model, by the first of its `rungs` that works: the methods in its `counting` option.
+    """Counts for one `Model`, by the first of its `rungs` that works: the methods in its `counting` option.
 
-    It does no I/O of its own: `count` is given the one call that differs between sync and async.
+    It is made from the model's attributes as they are now, and keeps no reference to the model. It does no
+    I/O of its own: `count` is given the call that asks the provider.
     """
 
-    rungs: tuple[Rung, ...]
-    target: Target
-    format: Format | None
-    family: Family | None
-    tokenizer: Tokenizer | None
-    has_native: bool
-    native_omits: Sequence[str]
-    limits: Limits
-    cache: Caching = None
-    model_notes: tuple[Note, ...] = ()
-    """What every count says about the model, such as that it is retired."""
+    def __init__(self, model: Any) -> None:
+        model_id, catalog, platform = model.model_id, model.catalog, model.platform
+        self._inputs, self._adapter = tuple(map(vars(model).get, _INPUTS)), type(model).__name__
+        # `base_model` names the model itself, whatever its id reaches today.
+        self.listed = look_up(catalog, model.base_model or model_id, platform, reroute=not model.base_model)
+        """The catalog's entry. `target.info` differs if the provider has reported otherwise."""
+        listed_then, reported = model._provider_info
+        info = reported if listed_then == self.listed else self.listed
 
-    def __post_init__(self) -> None:
-        self.baselines: Memo[Any] = Memo()
-        """What each reply's usage showed: see `projection.Baseline`. Projecting 1,000 messages again takes
-        0.8 ms with it, and 6.6 ms without.
-        """
-        self.recent_counts: BoundedCache[str, TokenCount] = BoundedCache(256)
-        """By the request's digest, for `ReplyEvent.estimate`. It is filled only if there is an observer."""
-        unknown = f"{self.target.model_id} is of no known family; set base_model= or tokenizer="
-        lacks_family = "local" in self.rungs and not self.family
-        self._no_local_counter = Note("no_local_counter", unknown) if lacks_family else None
+        def resolve(other: str) -> str:
+            return (info if other == model_id else look_up(catalog, other, None, reroute=False)).id
+
+        self.format: Format | None = model.format
+        name = self.format.name if self.format else ""
+        self.target = Target(model_id=model_id, info=info, format=name, platform=platform, resolve=resolve)
+        self.limits = self._limits_of(model)
+        self.family, self.tokenizer = _family_and_tokenizer(model, info)
+        self.cache: Caching = model._caching
+        self._model_notes = () if model.base_model else life_notes(info, model_id)
+
+        self.rungs = check_rungs(model.counting)
         usable = [rung for rung in self.rungs if rung != "local" or self.family]
         self.fallback = next((rung for rung in usable if rung != "native"), None)
         self.tries_native = usable[:1] == ["native"]
+        self.has_native: bool = model._replaces("count_native") or model._replaces("acount_native")
+        self._native_omits, self._memory = model.native_omits, NativeMemory(model_id)
+        unknown = Note("no_local_counter", f"{model_id} is of no known family; set base_model= or tokenizer=")
+        self._why_not_local = (unknown,) if "local" in self.rungs and not self.family else ()
 
-    @cached_property
+        self.baselines: Memo[Any] = Memo()
+        """By reply. Projecting 1,000 messages again takes 0.8 ms with it, and 6.6 ms without."""
+        self.recent_counts: BoundedCache[str, TokenCount] = BoundedCache(256)
+        """By the request's digest, for `ReplyEvent.estimate`. It is filled only if there is an observer."""
+
+    def updated(self, model: Any) -> "Counter":
+        """This counter, or a new one if one of the model's attributes has been assigned to since."""
+        if (inputs := tuple(map(vars(model).get, _INPUTS))) == self._inputs:
+            return self
+        if inputs[:-2] != self._inputs[:-2]:
+            return Counter(model)
+        return self.changed(_inputs=inputs, limits=self._limits_of(model))
+
+    def changed(self, **attributes: Any) -> "Counter":
+        """A copy with these attributes, and an estimator of its own. It shares the `memory`."""
+        vars(twin := copy(self)).update(attributes, baselines=Memo())
+        vars(twin).pop("estimator", None)
+        return twin
+
+    def _limits_of(self, model: Any) -> Limits:
+        known = known_limits(model._provider_limits.get(model.model_id), self.target.info, model.platform)
+        return overridden(known, model._limit_override)
+
+    @property
     def memory(self) -> "NativeMemory":
-        # Threads that race here must end up with one memory, or some would not hear of an outage.
-        memory: NativeMemory = vars(self).setdefault("memory", NativeMemory(self.target.model_id))
-        return memory
+        """A cassette replaces this property, so that no test hears of another's counts."""
+        return self._memory
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -160,20 +185,8 @@ class Counter:
             except ImportError as error:
                 if "heuristic" not in self.rungs:
                     raise
-                self._no_local_counter = Note("no_local_counter", str(error))
+                self._why_not_local = (Note("no_local_counter", str(error)),)
         return Estimator(HEURISTIC, self.target)
-
-    def with_limits(self, limits: Limits) -> "Counter":
-        """A counter for another window, since offline counts take more care near it. It keeps the memory."""
-        if limits == self.limits:
-            return self
-        changed = replace(self, limits=limits)
-        changed.memory, changed.recent_counts = self.memory, self.recent_counts
-        return changed
-
-    def changed(self, **attributes: Any) -> "Counter":
-        """A copy with an estimator of its own, and with other values for these attributes."""
-        return replace(self, **attributes)
 
     @property
     def is_local(self) -> bool:
@@ -182,6 +195,8 @@ class Counter:
 
     def may_call_native(self) -> bool:
         return self.tries_native and self.has_native and not is_offline()
+
+    # From a caller's arguments to what is sent
 
     def read(self, messages: Messages, **fields: Any) -> Request:
         """The request that a caller's arguments stand for."""
@@ -201,9 +216,17 @@ class Counter:
             prepared, notes = self.format.prepare(as_passed_on(request, self.format.name), self.target)
         return prepared, tuple(note for note in notes if note.code != "output_limit_added")
 
-    def render(self, format: Format, request: Request, options: JsonObject | None = None) -> Rendered:
-        """The body, without its `options`."""
-        return render(format, self.with_cache_points(request, self.cache, options), self.target)
+    def named_format(self) -> Format:
+        if self.format is None:
+            raise UnsupportedError(f"{self._adapter} does not name a format, so it cannot render a request")
+        return self.format
+
+    def render(self, request: Request, options: JsonObject | None = None) -> Rendered:
+        """Options merge key by key, so that one in `generationConfig` leaves the others be."""
+        made = render(self.named_format(), self.with_cache_points(request, self.cache, options), self.target)
+        if options is None:
+            return made
+        return replace(made, body=merged(made.body, sendable(freeze_object(options, "options"))))
 
     def with_cache_points(
         self, request: Request, cache: Caching, options: JsonObject | None = None
@@ -214,135 +237,131 @@ class Counter:
         handover = self.format.handover(self.target, self.format.name, self.format.rules)
         return with_points_placed(request, "1h" if cache == "1h" else None, handover)
 
+    def stored_state(self, request: Request) -> tuple[str, ...]:
+        """The request's fields that stand for something which the provider holds."""
+        return self.format.stored_state(request) if self.format else ()
+
+    # Counts
+
+    def count(self, request: Request, ask: Callable[[Body], int]) -> TokenCount:
+        """Count by the first rung that works. `ask` has the provider count a body."""
+        if not self.tries_native:
+            advice = " has no local counter: set base_model= or tokenizer=, or add 'heuristic' to counting"
+            return self._step_down(request, advice)
+        if reason := self._why_not_native():
+            return self._step_down(request, f": {reason}; add 'local' or 'heuristic' to counting", reason)
+        outage = self.memory.outage() if self.fallback else None
+        if outage and self.memory.paused_until == inf:  # which saves rendering the body
+            return self.count_offline(request, [outage])
+
+        key = _cache_key(body := self.render(request).body)
+        # What the provider holds can change while the body stays the same.
+        tokens = None if self.stored_state(request) else self.memory.counts.get(key)
+        if tokens is None and outage:
+            return self.count_offline(request, [outage])
+        if tokens is None:
+            try:
+                tokens = _checked_answer(ask(body))
+            except Exception as error:
+                return self._fall_back(request, as_counter_error(error), key)
+            self.memory.record_success(key, tokens)
+        return self._native_count(request, tokens)
+
+    def _why_not_native(self) -> Note | None:
+        if not self.has_native or self.format is None:
+            lack = "names no format for its" if self.has_native else "has no"
+            return Note("no_native_counter", f"this adapter {lack} native counter")
+        return Note("offline", "native counting is turned off by TOKENPORT_OFFLINE") if is_offline() else None
+
+    def _step_down(self, request: Request, advice: str, *notes: Note) -> TokenCount:
+        if not self.fallback:
+            raise UnsupportedError(self.target.model_id + advice)
+        return self.count_offline(request, notes)
+
+    def _fall_back(self, request: Request, error: Exception, key: bytes) -> TokenCount:
+        # If vcrpy stopped the request, which SDKs report as a connection error, a user's test must fail.
+        is_replay_miss = any(type(each).__module__.split(".")[0] == "vcr" for each in errors.causes(error))
+        if not self.fallback or is_replay_miss:
+            raise error
+        at_least = error.input_tokens if isinstance(error, errors.ContextOverflowError) else None
+        return self.count_offline(request, [self.memory.record_failure(error, key)], at_least or 0)
+
+    def _native_count(self, request: Request, tokens: float) -> TokenCount:
+        """The provider's figure, with a breakdown, and with an estimate of what its counter leaves out."""
+        prepared, losses = self.prepare(request)
+        estimate, doubt = self.estimator.estimate(prepared), Uncertainty()
+        unseen = _unseen(name for name in self.stored_state(prepared) if name in self._native_omits)
+        notes = (*losses, *unseen, *self.notes_on(prepared))
+        if omitted := [name for name in self._native_omits if getattr(request, name, None) not in (None, ())]:
+            counted = self.estimate(replace(request, **dict[str, Any].fromkeys(omitted)))
+            share, doubt = estimate.tokens - counted.tokens, estimate.uncertainty.beyond(counted.uncertainty)
+            reason = f"the native counter takes no {' and '.join(omitted)}: {share:+.0f} is estimated"
+            tokens, notes = tokens + share, (Note("partly_estimated", reason), *notes)
+        return self._with_format_doubt(ranged(tokens, doubt, "native", estimate.breakdown, notes))
+
+    def count_offline(self, request: Request, notes: Iterable[Note] = (), at_least: int = 0) -> TokenCount:
+        """`at_least` is a size that the provider named in refusing the request."""
+        prepared, losses = self.prepare(request)
+        estimate = self.estimator.estimate(prepared)
+        notes = (*notes, *self._why_not_local, *losses, *estimate.notes)
+        notes += () if _has_unseen_part(notes) else _unseen(self.stored_state(prepared))
+        notes += (*_unread(request), *self.notes_on(prepared))
+        count = ranged(estimate.tokens, estimate.uncertainty, self._offline_method, estimate.breakdown, notes)
+        if not at_least:
+            return self._with_format_doubt(count)
+        tokens, low = max(count, at_least), max(count.low, at_least)
+        high, breakdown = count.high + tokens - count, estimate.breakdown
+        return TokenCount(tokens, method=count.method, low=low, high=high, breakdown=breakdown, notes=notes)
+
+    def count_text(self, text: str) -> TokenCount:
+        cost = self.estimator.estimate_text(text)
+        unmeasured = cost.tokens * self.estimator.profile.doubt
+        doubt, notes = cost.uncertainty.plus(Uncertainty(unmeasured, unmeasured)), self._why_not_local
+        return ranged(cost.tokens, doubt, self._offline_method, {"messages": 1}, (*notes, *cost.notes))
+
+    @property
+    def _offline_method(self) -> Method:
+        return "local" if self.is_local else "heuristic"
+
     def estimate(self, request: Request) -> Estimate:
         return self.estimator.estimate(self.prepare(request)[0])
 
     def notes_on(self, prepared: Request) -> tuple[Note, ...]:
-        """What a count says whatever its method."""
-        return *(breach.note for breach in breaches(prepared, self.target)), *self.model_notes
+        """What a count says whatever its method, such as that a cap is passed or the model is retired."""
+        return *(breach.note for breach in breaches(prepared, self.target)), *self._model_notes
 
-    def stored_state(self, request: Request) -> tuple[str, ...]:
-        return self.format.stored_state(request) if self.format else ()
+    # What widens a count, however it was made
+
+    def _with_format_doubt(self, count: TokenCount) -> TokenCount:
+        """Widen a count in a format whose prompts have never been measured."""
+        if not (share := (rules := rules_of(self.target)).unmeasured):
+            return count
+        note = Note("nearest_format", f"this API is not yet measured, so it is counted like {rules.extends}")
+        margin = ceil(share * count)
+        return changed_count(count, note, low=count.low - margin, high=count.high + margin)
 
     def with_held_part(self, request: Request, count: TokenCount) -> TokenCount:
         """Widen a count that could not see what the provider holds, which may be up to a whole window."""
-        if not (_has_unseen_part(count) and self.stored_state(request)):
+        if not (_has_unseen_part(count.notes) and self.stored_state(request)):
             return count
         return changed_count(count, high=self.without_held_part(count).high + self.limits.input)
 
     def without_held_part(self, count: TokenCount) -> TokenCount:
         """The range of only what the caller sends, which is all that a fit can cut."""
-        is_widened = _has_unseen_part(count) and count.high - count >= self.limits.input
+        is_widened = _has_unseen_part(count.notes) and count.high - count >= self.limits.input
         return changed_count(count, high=count.high - self.limits.input) if is_widened else count
 
-    def count_text(self, text: str) -> TokenCount:
-        cost, profile = self.estimator.estimate_text(text), self.estimator.profile
-        unmeasured = cost.tokens * profile.doubt
-        tokens, low, high = cost.uncertainty.plus(Uncertainty(unmeasured, unmeasured)).around(cost.tokens)
-        method, notes = self._offline_method()
-        return TokenCount(
-            tokens, method=method, low=low, high=high, breakdown={"messages": 1}, notes=(*notes, *cost.notes)
-        )
 
-    def count_offline(self, request: Request, notes: Iterable[Note] = (), at_least: int = 0) -> TokenCount:
-        prepared, losses = self.prepare(request)
-        estimate = self.estimator.estimate(prepared)
-        method, why = self._offline_method()
-        notes = (*notes, *why, *losses, *estimate.notes)
-        if all(note.code != "server_state" for note in notes):
-            notes += _unseen(self.stored_state(prepared))
-        notes += _unread(request)
-        tokens, low, high = estimate.uncertainty.around(estimate.tokens)
-        count = TokenCount(
-            max(tokens, at_least),
-            method=method,
-            low=max(low, at_least),
-            high=high + max(0, at_least - tokens),
-            breakdown=estimate.breakdown,
-            notes=(*notes, *self.notes_on(prepared)),
-        )
-        return count if at_least else self.with_format_doubt(count)
+def ranged(
+    size: float, doubt: Uncertainty, method: Method, parts: Mapping[str, float], notes: Iterable[Note] = ()
+) -> TokenCount:
+    """The count that an estimate rounds to, with its range."""
+    tokens, low, high = doubt.around(size)
+    return TokenCount(tokens, method=method, low=low, high=high, breakdown=parts, notes=notes)
 
-    def with_format_doubt(self, count: TokenCount) -> TokenCount:
-        """Widen a count in a format whose prompts have never been measured, however it was made."""
-        if not (share := (rules := rules_of(self.target)).unmeasured):
-            return count
-        note = Note("nearest_format", f"this API is not yet measured, so it is counted like {rules.extends}")
-        margin = ceil(share * count)
-        return changed_count(
-            count, low=count.low - margin, high=count.high + margin, notes=(*count.notes, note)
-        )
 
-    def count(self, request: Request, ask: Callable[[Body], int]) -> TokenCount:
-        """Count by the first rung that works. `ask` has the provider count a body."""
-        if not self.tries_native:
-            if not self.fallback:
-                raise UnsupportedError(
-                    f"{self.target.model_id} has no local counter: set base_model= or tokenizer=, "
-                    "or add 'heuristic' to counting"
-                )
-            return self.count_offline(request)
-        if not self.has_native or self.format is None:
-            lack = "names no format for its" if self.has_native else "has no"
-            return self._skip_native(
-                request, Note("no_native_counter", f"this adapter {lack} native counter")
-            )
-        if is_offline():
-            return self._skip_native(request, _OFFLINE)
-        if self.fallback and self.memory.is_off_for_good() and (outage := self.memory.outage()):
-            return self.count_offline(request, [outage])
-
-        body = self.render(self.format, request).body
-        key = cache_key(body)
-        # What the provider holds can change while the body stays the same.
-        if not self.stored_state(request) and (tokens := self.memory.counts.get(key)) is not None:
-            return self._native_count(request, tokens)
-        if self.fallback and (outage := self.memory.outage()):
-            return self.count_offline(request, [outage])
-        try:
-            tokens = _checked_answer(ask(body))
-        except Exception as error:
-            return self._fall_back(request, as_counter_error(error), key)
-        self.memory.record_success(key, tokens)
-        return self._native_count(request, tokens)
-
-    def _native_count(self, request: Request, tokens: int) -> TokenCount:
-        """The provider's figure, with a breakdown, and with an estimate of what its counter leaves out."""
-        prepared, losses = self.prepare(request)
-        estimate = self.estimator.estimate(prepared)
-        unseen = _unseen(name for name in self.stored_state(prepared) if name in self.native_omits)
-        notes = (*losses, *unseen, *self.notes_on(prepared))
-        omitted: dict[str, Any] = {
-            name: None for name in self.native_omits if getattr(request, name, None) not in (None, ())
-        }
-        low = high = tokens
-        if omitted:
-            counted = self.estimate(replace(request, **omitted))
-            share = estimate.tokens - counted.tokens
-            tokens, low, high = estimate.uncertainty.beyond(counted.uncertainty).around(tokens + share)
-            reason = f"the native counter takes no {' and '.join(omitted)}: {share:+.0f} is estimated"
-            notes = (Note("partly_estimated", reason), *notes)
-        return self.with_format_doubt(
-            TokenCount(tokens, method="native", low=low, high=high, breakdown=estimate.breakdown, notes=notes)
-        )
-
-    def _fall_back(self, request: Request, error: Exception, key: bytes) -> TokenCount:
-        if not self.fallback or _is_replay_miss(error):
-            raise error
-        at_least = error.input_tokens if isinstance(error, errors.ContextOverflowError) else None
-        return self.count_offline(request, [self.memory.record_failure(error, key)], at_least or 0)
-
-    def _offline_method(self) -> tuple[Method, tuple[Note, ...]]:
-        if self.is_local:
-            return "local", ()
-        return "heuristic", (self._no_local_counter,) if self._no_local_counter else ()
-
-    def _skip_native(self, request: Request, reason: Note) -> TokenCount:
-        if not self.fallback:
-            raise UnsupportedError(
-                f"{self.target.model_id}: {reason}; add 'local' or 'heuristic' to counting"
-            )
-        return self.count_offline(request, [reason])
+def changed_count(count: TokenCount, *more_notes: Note, **changes: Any) -> TokenCount:
+    return TokenCount(count, **{**vars(count), "notes": (*count.notes, *more_notes), **changes})
 
 
 def _checked_answer(tokens: object) -> int:
@@ -353,19 +372,13 @@ def _checked_answer(tokens: object) -> int:
     return tokens
 
 
-def changed_count(count: TokenCount, **changes: Any) -> TokenCount:
-    return TokenCount(count, **{**vars(count), **changes})
-
-
-def _has_unseen_part(count: TokenCount) -> bool:
-    return any(note.code == "server_state" for note in count.notes)
+def _has_unseen_part(notes: Iterable[Note]) -> bool:
+    return any(note.code == "server_state" for note in notes)
 
 
 def _unseen(fields: Iterable[str]) -> tuple[Note, ...]:
-    return tuple(
-        Note("server_state", f"what {name} stands for is held by the server, and is not counted")
-        for name in fields
-    )
+    held = "is held by the server, and is not counted"
+    return tuple(Note("server_state", f"what {name} stands for {held}") for name in fields)
 
 
 def _unread(request: Request) -> tuple[Note, ...]:
@@ -376,14 +389,6 @@ def _unread(request: Request) -> tuple[Note, ...]:
         for name, value in fields.items()
         if not name.startswith("$") and holds_prose(value)
     )
-
-
-def _is_replay_miss(error: BaseException) -> bool:
-    """Whether vcrpy stopped the request, which SDKs report as a connection error.
-
-    That is a user's failing test and no outage, so a fallback must not hide it.
-    """
-    return any(type(each).__module__.partition(".")[0] == "vcr" for each in errors.causes(error))
 
 
 _CACHE_ENTRIES = 1_024  # each saves a round trip to the provider, and a share of its rate limit
@@ -406,13 +411,12 @@ _FAILURES: tuple[tuple[type[Exception], str, float], ...] = (
     (Exception, "native_failed", 0),
 )
 
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):  # or a worker could inherit it locked by a thread that it lacks
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
-
 
 class NativeMemory:
-    """What a model remembers of its native counter: recent counts, and whether it is worth calling."""
+    """What a model remembers of its native counter: recent counts, and whether it is worth calling.
+
+    It takes no lock. At worst, threads that fail together log an outage twice, or end its pause early.
+    """
 
     def __init__(self, model_id: str) -> None:
         self._model_id = model_id
@@ -421,24 +425,19 @@ class NativeMemory:
     def forget(self) -> None:
         """Start as if the counter had never been called."""
         self.counts: BoundedCache[bytes, int] = BoundedCache(_CACHE_ENTRIES)
-        self._outage: tuple[Note, float] | None = None
+        self._reason: Note | None = None
+        self.paused_until = -inf
         self._logged: set[type] = set()
         self._has_worked = False
         self._crashed_on: set[bytes] = set()
 
     def outage(self) -> Note | None:
         """Why the counter should not be called now, if there is a reason."""
-        outage = self._outage
-        return outage[0] if outage and time.monotonic() < outage[1] else None
-
-    def is_off_for_good(self) -> bool:
-        outage = self._outage
-        return outage is not None and outage[1] == inf
+        return self._reason if time.monotonic() < self.paused_until else None
 
     def record_success(self, key: bytes, tokens: int) -> None:
         self.counts.put(key, tokens)
-        self._has_worked = True
-        self._crashed_on = set()
+        self._has_worked, self._crashed_on = True, set()
 
     def record_failure(self, error: Exception, key: bytes = b"") -> Note:
         """Pause the counter for as long as this kind of failure calls for, and return the count's note."""
@@ -455,30 +454,22 @@ class NativeMemory:
         # Another library's exception has not been scrubbed of keys, so only its type is shown.
         cause = str(error) if isinstance(error, errors.TokenportError) else type(error).__name__
         note = Note(code, f"native counting failed: {cause}")
-        with _lock:
-            level = self._log_level(code, type(error), seconds)
-            # Calls that were already under way must not cut a longer pause short.
-            until = time.monotonic() + seconds
-            if seconds and (self._outage is None or until > self._outage[1]):
-                self._outage = note, until
-        if level:
+        # Each outage gets one warning, and so does the first unexplained failure of each type.
+        if seconds:
+            is_news = self.paused_until < inf if seconds == inf else self.outage() is None
+        else:
+            is_news = code == "native_failed" and type(error) not in self._logged
+        self._logged.add(type(error))
+        # Calls that were already under way must not cut a longer pause short.
+        if seconds and (until := time.monotonic() + seconds) > self.paused_until:
+            self._reason, self.paused_until = note, until
+        if is_news or not seconds:
+            level = logging.WARNING if is_news else logging.INFO
             logging.getLogger("tokenport").log(level, "%s: %s; counting offline", self._model_id, note)
         return note
 
-    def _log_level(self, code: str, kind: type, seconds: float) -> int | None:
-        """A warning for each outage, and for the first unexplained failure of each kind."""
-        import logging
 
-        if seconds:
-            is_news = not self.is_off_for_good() if seconds == inf else self.outage() is None
-            return logging.WARNING if is_news else None
-        if code != "native_failed" or kind in self._logged:
-            return logging.INFO
-        self._logged.add(kind)
-        return logging.WARNING
-
-
-def cache_key(body: JsonObject) -> bytes:
+def _cache_key(body: JsonObject) -> bytes:
     import hashlib
 
     return hashlib.sha256(json.dumps(body, default=repr).encode()).digest()

@@ -1,6 +1,8 @@
 """What a model tells the user's `on_event`: each count, reply and failure. A manager adds `FitEvent`."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import iscoroutinefunction
 from typing import Any, Literal, TypeAlias
@@ -74,3 +76,21 @@ def tell(observer: Observer, event: Event) -> None:
         import logging
 
         logging.getLogger("tokenport").exception("on_event failed on a %s", type(event).__name__)
+
+
+def notify(model: Any, kind: type[Event], started: float, **fields: Any) -> None:
+    """Send a `Model`'s observer, if it has one, an event that began at that `time.perf_counter()`."""
+    if observer := model._event_observer or model._innermost._event_observer:
+        tell(observer, kind(model=model, seconds=time.perf_counter() - started, **fields))
+
+
+@contextmanager
+def reporting_failure(model: Any, operation: Operation, known: BaseException | None = None) -> Iterator[None]:
+    """Send a `FailureEvent` for what is raised, unless that is `known`: an earlier failure, raised again."""
+    started = time.perf_counter()
+    try:
+        yield
+    except Exception as error:
+        if error is not known:
+            notify(model, FailureEvent, started, operation=operation, error=error)
+        raise

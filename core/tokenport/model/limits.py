@@ -17,45 +17,36 @@ _warned: dict[str, object] = {}
 
 
 def look_up(
-    own_catalog: Mapping[str, Limits | ModelInfo],
-    model_id: str,
-    platform: str | None = None,
-    *,
-    reroute: bool = False,
+    own_catalog: Mapping[str, Limits | ModelInfo], model_id: str, platform: str | None, reroute: bool
 ) -> ModelInfo:
     """What an adapter's own catalog says of a model, or else the built-in one."""
-    match own_catalog.get(model_id):
-        case ModelInfo() as info:
-            return info
-        case Limits() as limits:
-            return replace(lookup(model_id, platform), limits=limits)
-        case _:
-            return lookup(model_id, platform, reroute=reroute)
+    if isinstance(own := own_catalog.get(model_id), ModelInfo):
+        return own
+    if isinstance(own, Limits):
+        return replace(lookup(model_id, platform), limits=own)
+    return lookup(model_id, platform, reroute=reroute)
 
 
 def default_limits(name: str, platform: str | None) -> Limits:
     """The default, or less for an open model whose own window is smaller. `name` is its `ModelInfo.id`."""
-    window = makers_window(name, platform)
-    if window and window < DEFAULT_LIMITS.input:
-        return replace(DEFAULT_LIMITS, input=window, total=window)
-    return DEFAULT_LIMITS
+    window = min(makers_window(name, platform) or DEFAULT_LIMITS.input, DEFAULT_LIMITS.input)
+    return replace(DEFAULT_LIMITS, input=window, total=window)
 
 
-def choose_limits(
-    override: int | None, from_provider: Limits | None, info: ModelInfo, platform: str
-) -> Limits:
-    """The user's figure, or else the provider's limits, the catalog's or the default."""
-    from_catalog = info.limits
-    known = from_catalog or default_limits(info.id, platform)
-    if from_provider:
-        # A provider may name only the input cap of a model whose output shares the window.
-        shared = max(known.total, from_provider.input) if from_catalog and known.total else None
-        total, output = from_provider.total or shared, from_provider.output or known.output
-        known = replace(from_provider, total=total, output=output, source="provider")
-    if override is not None:
-        # One figure cannot say whether output shares the window. Assuming so never overflows.
-        return Limits(override, total=override, output=known.output, source="override")
-    return known
+def known_limits(from_provider: Limits | None, info: ModelInfo, platform: str) -> Limits:
+    """The provider's limits, or else the catalog's or the default."""
+    known = info.limits or default_limits(info.id, platform)
+    if not from_provider:
+        return known
+    # A provider may name only the input cap of a model whose output shares the window.
+    shared = max(known.total, from_provider.input) if info.limits and known.total else None
+    total, output = from_provider.total or shared, from_provider.output or known.output
+    return replace(from_provider, total=total, output=output, source="provider")
+
+
+def overridden(known: Limits, window: int | None) -> Limits:
+    """Put in the user's figure. It cannot say whether output shares the window, and to assume so is safe."""
+    return Limits(window, total=window, output=known.output, source="override") if window else known
 
 
 def default_limit_advice(model_id: str, platform: str | None = None) -> str:

@@ -7,72 +7,59 @@ our exceptions, without any key in its text.
 import json
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import takewhile
 from typing import Any
 
 from tokenport.errors import TokenportError, UnavailableError, causes
-from tokenport.formats import Format, StreamReader
-from tokenport.json_values import merged, sendable
+from tokenport.formats import StreamReader
 from tokenport.messages import JsonObject, Reply, Request
-from tokenport.messages.blocks import freeze_object
-from tokenport.model.counter import Body, Counter
-from tokenport.model.projection import attach_usage
+from tokenport.messages.serialize import request_digest
+from tokenport.model import events, projection
+from tokenport.model.counter import Counter
+from tokenport.model.threads import Clients
 from tokenport.secrets import header_kind, hide_credentials
-
-_DROPPED = "Server disconnected"  # as httpx and aiohttp say it
 
 
 class Outgoing:
-    """One request on its way to the provider, and its answer on the way back."""
+    """One request on its way from a `Model` to the provider, and its answer on the way back."""
 
-    def __init__(
-        self, counter: Counter, format: Format, request: Request, options: JsonObject | None
-    ) -> None:
-        self._counter = counter
-        self._format = format
-        self.request = request
-        self.started = time.perf_counter()
-        rendered = counter.render(format, request, options)
-        self._losses = rendered.notes
-        self.body = rendered.body
-        if options is not None:
-            # Objects merge key by key, so that one option in `generationConfig` leaves the others be.
-            self.body = merged(self.body, sendable(freeze_object(options, "options")))
+    def __init__(self, model: Any, request: Request, options: JsonObject | None) -> None:
+        counter: Counter = model._own_counter
+        self._model, self._counter, self._request = model, counter, request
+        self._started, self._format = time.perf_counter(), counter.named_format()
+        rendered = counter.render(request, options)
+        self.body, self._losses = rendered.body, rendered.notes
+
+    def reader(self) -> StreamReader:
+        return self._format.read_stream(self._counter.target, self._request)
 
     def reply(self, answer: JsonObject) -> Reply:
-        return self._complete(self._format.read_reply(answer, self._counter.target, self.request))
+        return self.complete(self._format.read_reply(answer, self._counter.target, self._request))
 
-    def streamed_reply(self) -> Reply:
-        return self._complete(self.stream.finish())
-
-    @cached_property
-    def stream(self) -> StreamReader:
-        return self._format.read_stream(self._counter.target, self.request)
-
-    def _complete(self, reply: Reply) -> Reply:
-        message = attach_usage(self._counter, reply.message, reply.usage, self.request)
-        return replace(reply, message=message, notes=(*self._losses, *reply.notes))
+    def complete(self, reply: Reply) -> Reply:
+        """Give a reply its usage and the notes on the request, and report it."""
+        counter, request = self._counter, self._request
+        message = projection.attach_usage(counter, reply.message, reply.usage, request)
+        reply = replace(reply, message=message, notes=(*self._losses, *reply.notes))
+        estimate = counter.recent_counts.get(request_digest(request)) if counter.recent_counts else None
+        events.notify(self._model, events.ReplyEvent, self._started, reply=reply, estimate=estimate)
+        return reply
 
 
 @contextmanager
-def translated_errors(
-    translate: Callable[[Exception], TokenportError | None], client: Callable[[], Any]
-) -> Iterator[None]:
-    """Raise what a hook raises as one of our exceptions, where there is one, and without any key.
-
-    `client` is a function because the hook may be the first to make the client, whose key must be hidden.
-    """
+def translated_errors(translate: Callable[[Exception], Exception | None], clients: Clients) -> Iterator[None]:
+    """Raise what a hook raises as one of our exceptions, where there is one, and without any key."""
     callers = sys.exception()  # one that the caller is handling becomes the last cause, and is not ours
     try:
         yield
     except Exception as error:
         ours = None if isinstance(error, TokenportError) else translate(error) or _as_outage(error)
         chain = [*([ours] if ours else []), *takewhile(lambda each: each is not callers, causes(error))]
-        is_clean = _hide_keys(chain, client())
+        is_clean = _hide_keys(chain, clients.current)
         if ours is None:
             raise
         raise ours from (error if is_clean else None)
@@ -109,27 +96,17 @@ def _hide_keys(chain: list[BaseException], client: Any) -> bool:
     return shown == list(map(str, chain))
 
 
-def count_again_if_dropped(count: Callable[[Body], int], body: Body) -> int:
-    with _unless_dropped():
-        return count(body)
-    return count(body)
-
-
-async def acount_again_if_dropped(count: Callable[[Body], Awaitable[int]], body: Body) -> int:
-    with _unless_dropped():
-        return await count(body)
-    return await count(body)
-
-
-@contextmanager
-def _unless_dropped() -> Iterator[None]:
-    """Swallow the error of a connection that the server closed without an answer.
+def again_if_dropped(ask: Callable[[float], int], seconds: float) -> int:
+    """Ask for a count within so many seconds, a second time if the server hung up without an answer.
 
     Counts are not retried, as they have a fallback. But a server may close an idle connection just as the
     client uses it again. That is no outage, and a new connection works at once.
     """
+    started = time.perf_counter()
     try:
-        yield
+        return ask(seconds)
     except Exception as error:
-        if not any(isinstance(each, ConnectionResetError) or _DROPPED in str(each) for each in causes(error)):
+        said = "Server disconnected"  # by httpx and aiohttp
+        if not any(isinstance(each, ConnectionResetError) or said in str(each) for each in causes(error)):
             raise
+    return ask(round(seconds - (time.perf_counter() - started), 2))

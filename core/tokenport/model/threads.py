@@ -1,40 +1,39 @@
 """What lets one model serve many threads, event loops and processes.
 
-Blocking calls run under a deadline or beside an event loop, async work takes turns, and each loop and each
-process gets SDK clients of its own.
+Counts and fits are written once, as blocking code. For an async caller, `run_blocking` runs that code on a
+`Worker` thread, and what it asks of a provider goes back to the caller's event loop through `on_loop`.
+`within` puts a deadline on a call, and `Clients` gives each loop and each process SDK clients of its own.
+
+`asyncio` and `concurrent.futures` are imported late, since a program that only counts offline needs neither.
 """
 
 import os
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable, Mapping
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
+from functools import partial
 from queue import Empty, SimpleQueue
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 
-from tokenport.errors import InputTypeError, UnavailableError
-
-if TYPE_CHECKING:
-    from asyncio import Semaphore
-    from concurrent.futures import Future
+from tokenport.errors import InputError, InputTypeError, UnavailableError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Pending: TypeAlias = Coroutine[Any, Any, T]
 
 _IDLE_SECONDS = 0.25
 _idle: "list[Worker]" = []
 if hasattr(os, "register_at_fork"):  # a child process has none of its parent's threads
     os.register_at_fork(after_in_child=_idle.clear)
-_held: ContextVar[tuple["Limiter", ...]] = ContextVar("held", default=())
 
 
 class Worker:
     """A daemon thread that runs calls in order, and between users waits a moment to be taken again.
 
     Unlike a thread of the standard pool, one that hangs holds up neither other calls nor the process's exit.
-    Reuse pays: 2,000 gathered `agenerate` calls take 1.0 s of CPU, and 1.8 s with a new thread for each.
+    With a new thread for each call, async counts, fits and replies take a quarter to a half more CPU.
     """
 
     def __init__(self) -> None:
@@ -43,28 +42,25 @@ class Worker:
 
     @staticmethod
     def take() -> "Worker":
-        try:
+        with suppress(IndexError):
             return _idle.pop()
-        except IndexError:
-            return Worker()
+        return Worker()
 
-    def submit(self, call: Callable[[], T], *, last: bool = False) -> "Future[T]":
-        """Queue a call. Once the `last` one has run, the worker is free for another user."""
+    def submit(self, call: Callable[[], Any], *, last: bool = True) -> Any:
+        """Queue a call, and return its `Future`. After the `last` one, the worker is free again."""
         from concurrent.futures import Future
 
-        future: Future[T] = Future()
+        future, context = Future[Any](), copy_context()
         future.set_running_or_notify_cancel()
-        context = copy_context()
 
         def job() -> None:
-            outcome: Any
             try:
-                settle, outcome = future.set_result, context.run(call)
+                settle = partial(future.set_result, context.run(call))
             except BaseException as error:
-                settle, outcome = future.set_exception, error  # type: ignore[assignment]
-            if last:
+                settle = partial(future.set_exception, error)
+            if last:  # before the caller wakes, so that its next call finds this worker
                 _idle.append(self)
-            settle(outcome)
+            settle()
 
         self._jobs.put(job)
         return future
@@ -74,10 +70,36 @@ class Worker:
             try:
                 self._jobs.get(timeout=_IDLE_SECONDS)()
             except Empty:
-                try:
+                with suppress(ValueError):  # raised if someone has taken this worker, and will send more
                     return _idle.remove(self)
-                except ValueError:  # someone has taken this worker, and will send more
-                    continue
+
+
+async def in_thread(call: Callable[[], T]) -> T:
+    import asyncio
+
+    result: T = await asyncio.wrap_future(Worker.take().submit(call))
+    return result
+
+
+async def iterate_in_thread(open_items: Callable[[], Iterable[T]]) -> AsyncGenerator[T, None]:
+    """Yield a blocking iterator's items from one thread, and close it there when the consumer stops."""
+    import asyncio
+
+    def boxed() -> Generator[list[T], None, None]:  # an empty box marks the end
+        items = open_items()
+        try:
+            yield from ([item] for item in items)
+        finally:
+            close(items)
+
+    worker, boxes, context = Worker.take(), boxed(), copy_context()
+    try:
+        while box := await asyncio.wrap_future(
+            worker.submit(partial(context.run, next, boxes, []), last=False)
+        ):
+            yield box[0]
+    finally:
+        worker.submit(partial(context.run, boxes.close))
 
 
 class PerLoop(Generic[T]):
@@ -96,226 +118,173 @@ class PerLoop(Generic[T]):
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PerLoop, ()
+        return type(self), ()
 
 
-class Limiter:
-    """Lets only so many tasks of one event loop do something at once."""
+class Limiter(PerLoop[Any]):
+    """A semaphore for each event loop, which lets only so many `run_blocking` calls hold a thread at once.
 
-    def __init__(self, slots: int) -> None:
-        self._slots = slots
-        self._semaphores: PerLoop[Semaphore] = PerLoop()
+    There are two kinds. Each model has one for its counts, and all fits share one. They cannot be the same:
+    fits wait for counts, so counts that waited behind fits would never get a turn.
+    """
 
-    @asynccontextmanager
-    async def slot(self) -> AsyncGenerator[None, None]:
-        """Wait for a slot. Work begun from inside one shares it, since waiting there could deadlock."""
-        import asyncio
-
-        if self in (held := _held.get()):
-            yield
-            return
-        async with self._semaphores.get(lambda: asyncio.Semaphore(self._slots)):
-            _held.set((*held, self))
-            try:
-                yield
-            finally:
-                _held.set(held)
-
-    async def run(self, call: Callable[[], T]) -> T:
-        async with self.slot():
-            return await in_thread(call)
+    def __init__(self, slots: int = 16) -> None:
+        # The default is for counts. With more at once, they would time out in the client's queue, which would
+        # look like an outage. And a counter that is down gets 16 calls out of 1,000 gathered ones, not all.
+        super().__init__()
+        self.slots = slots
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
-    """Wait only so long for a blocking call, whatever its own timeouts. A late result is dropped."""
-    try:
-        return Worker.take().submit(call, last=True).result(seconds)
-    except TimeoutError as error:
-        raise _too_slow(seconds) from error
+# 1,000 gathered fits would otherwise take 1,000 threads. This many leave room to wait on summaries.
+_FITS = Limiter(256)
+_held: ContextVar[tuple[Limiter, ...]] = ContextVar("held", default=())
+_bridge = threading.local()
+"""On a thread under `run_blocking`, its `caller` is the event loop, and a future that ends with the wait."""
 
 
-async def awithin(seconds: float, call: Awaitable[T]) -> T:
+async def run_blocking(work: Callable[[], T], limiter: Limiter = _FITS) -> T:
+    """Run blocking work on a thread, where its tokenizing and its disk writes hold up no one.
+
+    What it asks through `call_model` or `on_loop` comes back to this event loop, and so goes through the
+    async clients. Cancelling this cancels those calls.
+    """
     import asyncio
+    from concurrent.futures import Future
 
-    try:
-        return await asyncio.wait_for(call, seconds)
-    except TimeoutError as error:
-        raise _too_slow(seconds) from error
+    loop, over = asyncio.get_running_loop(), Future[None]()
+
+    def bridged() -> T:
+        _held.set((*_held.get(), limiter))
+        _bridge.caller = loop, over
+        try:
+            return work()
+        finally:
+            _bridge.caller = None
+
+    # Work that is begun from inside a slot shares it, since waiting there could deadlock.
+    semaphore = limiter.get(lambda: asyncio.Semaphore(limiter.slots))
+    async with nullcontext() if limiter in _held.get() else semaphore:
+        try:
+            return await in_thread(bridged)
+        finally:
+            over.set_result(None)
 
 
-async def in_thread(call: Callable[[], T]) -> T:
+def has_async_caller() -> bool:
+    """Whether this thread works for `run_blocking`."""
+    return getattr(_bridge, "caller", None) is not None
+
+
+def on_loop(coroutine: Pending[T], seconds: float | None = None) -> T:
+    """From under `run_blocking`, run a coroutine on the caller's event loop, and wait for it."""
     import asyncio
+    from concurrent.futures import CancelledError
 
-    return await asyncio.wrap_future(Worker.take().submit(call, last=True))
-
-
-# Each fit holds a thread. This many leave room for those that wait on a summary or a store.
-_BLOCKING_WORK = Limiter(256)
-_run_on_loop: ContextVar[Callable[[Coroutine[Any, Any, Any]], Any]] = ContextVar("loop")
+    loop, over = _bridge.caller
+    if over.done():
+        coroutine.close()
+        raise asyncio.CancelledError  # which is no `Exception`, so it is not mistaken for a failed summary
+    call = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    over.add_done_callback(lambda _: call.cancel())
+    try:
+        return call.result(seconds)
+    except CancelledError:
+        raise asyncio.CancelledError from None
+    finally:
+        call.cancel()
 
 
 def call_model(
-    blocking: Callable[P, T], twin: Callable[P, Coroutine[Any, Any, T]], *args: P.args, **kwargs: P.kwargs
+    blocking: Callable[P, T], twin: Callable[P, Pending[T]], *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """Call a model's method, or its async twin when under `run_blocking`."""
-    return on_loop(twin(*args, **kwargs)) if _run_on_loop.get(None) else blocking(*args, **kwargs)
+    return on_loop(twin(*args, **kwargs)) if has_async_caller() else blocking(*args, **kwargs)
 
 
-def on_loop(coroutine: Coroutine[Any, Any, T]) -> T:
-    """From under `run_blocking`, run a coroutine on the caller's event loop, and wait for it."""
-    result: T = _run_on_loop.get()(coroutine)
-    return result
+def within(seconds: float, call: Callable[[], T] | Pending[T]) -> T:
+    """Wait only so long for a blocking call, or for a coroutine as in `on_loop`. A late result is dropped."""
+    try:
+        return Worker.take().submit(call).result(seconds) if callable(call) else on_loop(call, seconds)
+    except TimeoutError as error:
+        raise UnavailableError(f"no answer within {seconds:g} s") from error
 
 
-async def run_blocking(work: Callable[[], T], limiter: Limiter = _BLOCKING_WORK) -> T:
-    """Let one blocking implementation of a count or a fit serve async callers too.
+class Clients:
+    """A model's SDK clients: those that the user gave, and those that are made on first use.
 
-    The work runs on a thread, where its tokenizing and its disk writes hold up no one. What it asks through
-    `call_model` or `on_loop` goes back to the caller's event loop, and so through the async clients.
-    Cancelling this cancels those calls.
-
-    A count passes its model's own `limiter`. Fits wait for counts, so the reverse could deadlock.
+    A deep copy shares the user's. A copy or a forked process makes the others anew.
     """
-    import asyncio
-    from concurrent.futures import CancelledError, Future
 
-    loop = asyncio.get_running_loop()
-    calls: list[Future[Any]] = []
-    is_over = False
-
-    def run_on_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
-        if is_over:
-            coroutine.close()
-            raise asyncio.CancelledError
-        calls.append(asyncio.run_coroutine_threadsafe(coroutine, loop))
-        if is_over:  # the caller was cancelled before this call was listed, so it did not cancel it
-            calls[-1].cancel()
-        try:
-            return calls[-1].result()
-        except CancelledError:
-            # asyncio's CancelledError is no Exception, so it is not mistaken for a failed summary.
-            raise asyncio.CancelledError from None
-
-    def bridged() -> T:
-        _run_on_loop.set(run_on_loop)
-        return work()
-
-    try:
-        return await limiter.run(bridged)
-    finally:
-        is_over = True
-        for pending in calls:
-            pending.cancel()
-
-
-async def iterate_in_thread(open_items: Callable[[], Iterable[T]]) -> AsyncGenerator[T, None]:
-    """Yield a blocking iterator's items from one thread, and close it there when the consumer stops."""
-    import asyncio
-
-    def boxed() -> Generator[list[T], None, None]:
-        items = open_items()
-        try:
-            yield from ([item] for item in items)
-        finally:
-            close(items)
-
-    worker, boxes, context = Worker.take(), boxed(), copy_context()
-    try:
-        while box := await asyncio.wrap_future(worker.submit(lambda: context.run(next, boxes, []))):
-            yield box[0]
-    finally:
-        worker.submit(lambda: context.run(boxes.close), last=True)
-
-
-def close(resource: object) -> None:
-    if hasattr(resource, "close"):
-        resource.close()
-
-
-async def aclose(resource: object) -> None:
-    if hasattr(resource, "aclose"):
-        await resource.aclose()
-
-
-def _too_slow(seconds: float) -> UnavailableError:
-    return UnavailableError(f"no answer within {seconds:g} s")
-
-
-@dataclass(frozen=True, repr=False)
-class GivenClients:
-    """The user's clients. A deep copy of the model shares them."""
-
-    client: Any
-    async_client: Any
-
-    def __post_init__(self) -> None:
-        for place, given in vars(self).items():
+    def __init__(self, client: Any = None, async_client: Any = None) -> None:
+        self.given, self.given_async = client, async_client
+        for place, given in self._given():
             if isinstance(given, str | bytes | Mapping | type):  # a key, options, or the client's class
                 raise InputTypeError(f"{place}: expected an SDK's client object, got {type(given).__name__}")
-        client, async_client = self.client, self.async_client
-        if hasattr(client, "__aenter__") and not hasattr(client, "__enter__"):
-            raise InputTypeError(f"client: {type(client).__name__} is async; give it as async_client")
-        if hasattr(async_client, "__enter__") and not hasattr(async_client, "__aenter__"):
-            raise InputTypeError(
-                f"async_client: {type(async_client).__name__} is not async; give it as client"
-            )
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        for place, given in vars(self).items():
-            if given is not None:  # few clients can be pickled, and those that can would take their key along
-                raise InputTypeError(
-                    f"{place}: {type(given).__name__} cannot be pickled; "
-                    "let the model make its own client, or build the model in the worker"
+            is_async = hasattr(given, "__aenter__")
+            if is_async != hasattr(given, "__enter__") and is_async != (place == "async_client"):
+                advice = (
+                    "is async; give it as async_client" if is_async else "is not async; give it as client"
                 )
-        return GivenClients, (None, None)
-
-
-class OwnClients:
-    """Clients that were made here, and not by the user. A copy or a forked process makes new ones."""
-
-    def __init__(self) -> None:
+                raise InputTypeError(f"{place}: {type(given).__name__} {advice}")
         # Forked workers that shared their parent's connections would read one another's answers.
         self._by_process: dict[int, SimpleNamespace] = {}
 
+    def _given(self) -> list[tuple[str, Any]]:
+        both = ("client", self.given), ("async_client", self.given_async)
+        return [(place, given) for place, given in both if given is not None]
+
     @property
-    def _own(self) -> SimpleNamespace:
+    def _made(self) -> SimpleNamespace:
         return self._by_process.get(os.getpid()) or self._by_process.setdefault(
             os.getpid(), SimpleNamespace(client=None, lock=threading.Lock(), by_loop=PerLoop())
         )
 
     @property
     def current(self) -> Any:
-        """The sync client, or `None` if none has been made."""
-        return self._own.client
+        """The user's client, or else the sync one that was made. `None` if there is none yet."""
+        return next((given for _, given in self._given()), self._made.client)
 
     def shared(self, create: Callable[[], Any]) -> Any:
-        with (own := self._own).lock:
-            if own.client is None:
-                own.client = create()
-            return own.client
+        """The sync client."""
+        if self.given is not None:
+            return self.given
+        if self.given_async is not None:
+            # A default client could send the prompt to another host than the user chose.
+            raise InputError("only async_client was given: call the async methods, or give client too")
+        with (made := self._made).lock:
+            if made.client is None:
+                made.client = create()
+            return made.client
 
     def for_running_loop(self, create: Callable[[], Any]) -> Any:
-        client, _closer = self._own.by_loop.get(lambda: (made := create(), _close_with_loop(made)))
-        return client
+        if self.given_async is not None:
+            return self.given_async
+        return self._made.by_loop.get(lambda: _closed_with_loop(create()))[0]
 
     def close(self) -> None:
         """Close the sync client. Each async one is closed by its own loop, once it has been let go."""
-        if own := self._by_process.pop(os.getpid(), None):
-            close(own.client)
+        if made := self._by_process.pop(os.getpid(), None):
+            close(made.client)
 
     async def close_for_running_loop(self) -> None:
-        by_loop, self._own.by_loop = self._own.by_loop, PerLoop()
+        by_loop, self._made.by_loop = self._made.by_loop, PerLoop()
         await aclose(by_loop.get(lambda: (None, None))[1])
 
+    def __deepcopy__(self, memo: object) -> "Clients":
+        return Clients(self.given, self.given_async)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return OwnClients, ()
+        for (
+            place,
+            given,
+        ) in self._given():  # few can be pickled, and those that can would take their key along
+            advice = "let the model make its own client, or build the model in the worker"
+            raise InputTypeError(f"{place}: {type(given).__name__} cannot be pickled; {advice}")
+        return Clients, ()
 
 
-def _close_with_loop(client: Any) -> object:
-    """Close `client` when the running loop shuts down, or sooner if the result is dropped.
+def _closed_with_loop(client: Any) -> tuple[Any, object]:
+    """The client, and what closes it when the running loop shuts down, or sooner if that is dropped.
 
     No other loop can close it, and the one shutdown hook that asyncio has is for async generators.
     """
@@ -329,4 +298,18 @@ def _close_with_loop(client: Any) -> object:
 
     holder = hold()
     next(anext(holder).__await__(), None)  # runs it as far as its `yield`
-    return holder
+    return client, holder
+
+
+def close(resource: object) -> None:
+    if hasattr(resource, "close"):
+        resource.close()
+
+
+async def aclose(resource: object) -> None:
+    if hasattr(resource, "aclose"):
+        await resource.aclose()
+
+
+OwnClients = Clients  # MOVED
+awithin = within  # MOVED

@@ -61,7 +61,7 @@ def test_counts_that_wait_their_turn_spare_a_counter_that_is_down():
 
 
 def test_counts_do_not_wait_for_the_threads_of_fits_that_wait_for_them(monkeypatch):
-    monkeypatch.setattr(threads._BLOCKING_WORK, "_slots", 2)
+    monkeypatch.setattr(threads._FITS, "slots", 2)
     model = Provider("custom")
 
     async def run():
