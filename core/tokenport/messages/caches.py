@@ -8,13 +8,18 @@ import operator
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from itertools import compress, count
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _SHORTEST_WORTH_RESUMING = 8
+
+
+def shared_length(one: Iterable[Any], other: Iterable[Any], is_same: Callable[[Any, Any], bool]) -> int:
+    """How many items two sequences start with that are the same. It takes no step in Python for each."""
+    return operator.indexOf(chain(map(is_same, one, other), [False]), False)
 
 
 class Memo(Generic[V]):
@@ -69,8 +74,7 @@ class PrefixCache(Generic[V]):
         if not messages or (latest := self._latest.get(messages[0])) is None:
             return 0, None
         earlier, value = latest
-        differences = compress(count(), map(operator.is_not, map(operator.call, earlier), messages))
-        return next(differences, min(len(earlier), len(messages))), value
+        return shared_length(map(operator.call, earlier), messages, operator.is_), value
 
     def put(self, messages: Sequence[object], value: V) -> V:
         if len(messages) >= _SHORTEST_WORTH_RESUMING:
@@ -87,6 +91,9 @@ class BoundedCache(Generic[K, V]):
 
     def __init__(self, size: int, weigh: Callable[[V], int] = lambda _: 1) -> None:
         self._size, self._weigh = size, weigh
+        self.clear()
+
+    def clear(self) -> None:
         self._newer: dict[K, V] = {}
         self._older: dict[K, V] = {}
         self._newer_load = self._older_load = 0
@@ -112,9 +119,6 @@ class BoundedCache(Generic[K, V]):
         self._newer[key] = value
         self._newer_load += weight
         return value
-
-    def clear(self) -> None:
-        self._newer, self._older, self._newer_load, self._older_load = {}, {}, 0, 0
 
     def __len__(self) -> int:
         return len(self._newer) + len(self._older)

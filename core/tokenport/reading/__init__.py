@@ -5,10 +5,11 @@
 - `detection.py` says which wire format a body, a message or a tool is written in.
 - `lists.py` reads a list of messages, starting where it differs from the last time.
 - `frameworks.py`, `langchain.py` and `pydantic_ai.py` read agent frameworks' own messages.
-- `history.py` writes a fit's changes back into the caller's messages.
+- `editing.py` writes a fit's changes back into the caller's messages.
 - `usage.py` reads the usage that a provider or a framework reported.
 """
 
-from tokenport.reading.history import History
+from tokenport.reading.editing import SourcedRequest
+from tokenport.reading.editing import SourcedRequest as History  # MOVED
 from tokenport.reading.inputs import as_request, read_history, read_request
 from tokenport.reading.usage import read_usage

@@ -3,7 +3,7 @@
 A body's messages go through `lists.py`, which can resume, and its settings through its format's own reader.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -15,11 +15,10 @@ from tokenport.formats.base import BuiltinFormat, Format
 from tokenport.formats.fields import ROLES, Fields, lift_system, plain
 from tokenport.formats.shapes import Framework
 from tokenport.json_values import as_list, merged, nested, value_at, without
-from tokenport.messages import CachePoint, JsonObject, Message, Opaque, Request, Text, Tool
+from tokenport.messages import EMPTY, CachePoint, JsonObject, Message, Opaque, Request, Text, Tool
 from tokenport.reading import detection, frameworks, lists
 from tokenport.reading.classify import read_conversation, unwrapped
-from tokenport.reading.detection import MESSAGES_KEYS
-from tokenport.reading.history import History
+from tokenport.reading.editing import SourcedRequest, blocks_of
 from tokenport.reading.lists import MessageSource
 
 # Arguments for the client, which are no part of a body. LiteLLM takes `api_key` beside the messages, and as
@@ -87,48 +86,47 @@ def as_request(
 
 def read_history(
     messages: Any, *, system: Any = None, tools: Any = None, prefer: Format | None = None
-) -> History:
+) -> SourcedRequest:
     """Like `as_request`, but the result can also write fitted messages back in the caller's form."""
-    history, preferred = _read(messages, prefer), None if prefer is None else prefer.name
-    request = history.request
+    preferred = None if prefer is None else prefer.name
+    own_format = None if isinstance(prefer, BuiltinFormat) else prefer
+    is_body = _is_whole_request(messages)
+    read = _read_custom(messages, own_format) if is_body and own_format else _read(messages, preferred)
+    request, is_lifted = read.request, read.is_lifted
     if system is not None:
-        if history.is_lifted and not _is_whole_request(messages):  # it goes back to being the first message
-            first = next(source.message for source in history.sources if source.message)
-            request = replace(request, messages=(first, *request.messages))
-            history = replace(history, is_lifted=False)
+        if is_lifted and not is_body:  # the list's own system prompt goes back to being its first message
+            first = next(source.message for source in read.sources if source.message)
+            request, is_lifted = replace(request, messages=(first, *request.messages)), False
         request = replace(request, system=_read_system(system, preferred))
     if tools is not None:
         request = replace(request, tools=_read_tools(tools, preferred))
-    return history if request is history.request else replace(history, request=request)
+    return read if request is read.request else replace(read, request=request, is_lifted=is_lifted)
 
 
-def _read(messages: Any, prefer: Format | None) -> History:
-    if isinstance(messages, History | Request):
-        return messages if isinstance(messages, History) else History(messages)
+def _read(messages: Any, prefer: str | None) -> SourcedRequest:
+    if isinstance(messages, SourcedRequest | Request):
+        return messages if isinstance(messages, SourcedRequest) else SourcedRequest(messages)
     if isinstance(messages, str):
         request = Request(messages)
-        return History(request, [messages], [MessageSource(OPENAI_CHAT, 0, 1, request.messages[0])])
+        return SourcedRequest(request, [messages], [MessageSource(OPENAI_CHAT, 0, 1, request.messages[0])])
     if _is_whole_request(messages):
-        if prefer is None or isinstance(prefer, BuiltinFormat):
-            return _read_body(messages, None, None if prefer is None else prefer.name)
-        return _read_custom(messages, prefer)
+        return _read_body(messages, None, prefer)
     if hasattr(messages, "to_messages"):  # a LangChain prompt value
         messages = messages.to_messages()
     elif (lists.is_pair(messages) and messages[0] in ROLES) or frameworks.is_message(messages):
         messages = [messages]
-    items = as_items(messages, "messages", "a string, a list of messages or a Request")
-    return _read_messages(items, None if prefer is None else prefer.name)
+    return _read_messages(as_items(messages, "messages", "a string, a list of messages or a Request"), prefer)
 
 
-def _read_custom(body: JsonObject, own: Format) -> History:
+def _read_custom(body: JsonObject, own: Format) -> SourcedRequest:
     """A custom format reads the bodies that it recognizes, and those that no built-in format can read."""
     if own.recognizes(body):
-        return History(own.read_request(body))
+        return SourcedRequest(own.read_request(body))
     try:
         return _read_body(body, None, None)
     except InputError:
         with suppress(UnsupportedError):
-            return History(own.read_request(body))
+            return SourcedRequest(own.read_request(body))
         raise
 
 
@@ -141,7 +139,7 @@ def _is_whole_request(value: Any) -> bool:
 def _read_system(system: Any, prefer: str | None) -> tuple[Text | Opaque, ...]:
     if isinstance(system, str):
         return (Text(system),) if system else ()
-    blocks: list[Text | Opaque] = []
+    blocks: list[Any] = []
     for index, item in enumerate(as_items(system, "system", "a string or a list of text blocks")):
         if isinstance(item, str | Text | Opaque):
             blocks.append(Text(item) if isinstance(item, str) else item)
@@ -155,13 +153,11 @@ def _read_system(system: Any, prefer: str | None) -> tuple[Text | Opaque, ...]:
             is_message = "parts" in item or "content" in item
             item = {**item, "role": "system"} if is_message else {"role": "system", "content": item}
         try:
-            read = _read_messages([item], prefer).request
+            blocks += blocks_of(_read_messages([item], prefer).request)
         except InputError as error:
             raise lists.relocated(error, "messages", "system", index) from None
-        content = [*read.system, *(block for message in read.messages for block in message.content)]
-        if not all(isinstance(block, Text | Opaque) for block in content):
+        if not all(isinstance(block, Text | Opaque) for block in blocks):
             raise InputError(f"{place}: a system prompt holds only text")
-        blocks += [block for block in content if isinstance(block, Text | Opaque)]
     return tuple(blocks)
 
 
@@ -169,22 +165,17 @@ def _read_system(system: Any, prefer: str | None) -> tuple[Text | Opaque, ...]:
 
 
 def _read_messages(
-    items: Sequence[Any], prefer: str | None, detect: Callable[[list[Any]], str] | None = None
-) -> History:
+    items: Sequence[Any], prefer: str | None, detect: lists.Detect | None = None
+) -> SourcedRequest:
     """Read a list of messages. They may mix forms, unless `detect` is given to name their one format."""
     if set(map(type, items)) <= {Message}:
-        return History(Request(items))
-    sources = lists.read_list(items, prefer, detect=detect, is_named=bool(detect and prefer))
-    first = next((source for source in sources if source.message), sources[0])
-    head = Request(opening := _opening(first))
-    if opening and isinstance(first.form, BuiltinFormat):
-        head = lists.read_items(first.form, [lists.to_data(items[first.start], "messages[0]")])
-    elif first.form:
-        head = lift_system(head, "")
-    return _with_instructions(_joined(head, bool(opening), items, sources))
+        return SourcedRequest(Request(items))
+    return _joined(
+        items, lists.read_list(items, prefer, "messages", detect, is_named=bool(detect and prefer))
+    )
 
 
-def _read_bare_list(items: Sequence[Any], given: BuiltinFormat | None) -> History:
+def _read_bare_list(items: Sequence[Any], given: BuiltinFormat | None) -> SourcedRequest:
     def detect(messages: list[Any]) -> str:
         if given:
             detection.confirm({given.keywords.messages_key: messages}, given.name)
@@ -195,13 +186,13 @@ def _read_bare_list(items: Sequence[Any], given: BuiltinFormat | None) -> Histor
     return _read_messages(items, None if given is None else given.name, detect)
 
 
-def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> History:
+def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> SourcedRequest:
     """Read a body in the `given` format, or in the one that is detected."""
     body = dict(source) if isinstance(source, Mapping) else plain(source, "body")
     if not isinstance(body, dict):
         raise InputTypeError(f"body: expected an object or a list of messages, got {type(body).__name__}")
     if (request := read_conversation(body)) is not None:
-        return History(request)
+        return SourcedRequest(request)
     body = unwrapped(body)
     key, items = _messages_in(body)
     settings = plain({**body, key: []} if items else body, "body")
@@ -215,28 +206,25 @@ def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> 
         detection.confirm(whole, given.name)
         return given.name
 
-    sources = lists.read_list(items, prefer, place=key, detect=detect, is_named=given is not None)
-    forms = {source.form for source in sources}
-    form = forms.pop() if len(forms) == 1 else None
+    sources = lists.read_list(items, prefer, key, detect, is_named=given is not None)
     arguments = merged(without(settings, *_SDK_OPTIONS), Fields(settings).take("extra_body", dict) or {})
-    if isinstance(form, BuiltinFormat):
-        if opening := _opening(sources[0]):
-            arguments[key] = [lists.to_data(items[0], f"{key}[0]")]
-        history = _joined(form.wire.read_request(arguments), bool(opening), items, sources)
+    form, *others = {source.form for source in sources} or {None}
+    if isinstance(form, BuiltinFormat) and not others:
+        request = (read := _joined(items, sources, arguments)).request
     else:  # no messages, or a framework's, as in the state of a LangGraph agent
         form = FORMATS[detect([])]
-        history = _around(form.wire.read_request(arguments), _read_messages(items, prefer))
-    if tools is None:
-        return history
-    tools = (*history.request.tools, *_read_tools(tools, form.name))
-    return replace(history, request=replace(history.request, tools=tools))
+        outer, inner = form.wire.read_request(arguments), (read := _read_messages(items, prefer)).request
+        request = replace(outer, system=(*outer.system, *inner.system)).append(*inner.messages)
+    if tools is not None:
+        request = replace(request, tools=(*request.tools, *_read_tools(tools, form.name)))
+    return replace(read, request=request)
 
 
 def _messages_in(body: JsonObject) -> tuple[str, tuple[Any, ...]]:
     """The key of a body's messages, and the messages. What is wrong is left for the format to refuse."""
-    key = next((key for key in MESSAGES_KEYS if body.get(key)), "messages")
+    key = next((key for key in detection.MESSAGES_KEYS if body.get(key)), "messages")
     value = value_at(body.get("extra_body"), key) or body.get(key) or ()
-    if not lists.takes_content(MESSAGES_KEYS[key]):
+    if not lists.takes_content(detection.MESSAGES_KEYS[key]):
         return key, tuple(as_list(value))
     if isinstance(value, str):  # one prompt, unless it may be a list that was encoded twice
         is_encoded = key == "messages" and value.lstrip().startswith(("[", "{"))
@@ -245,31 +233,27 @@ def _messages_in(body: JsonObject) -> tuple[str, tuple[Any, ...]]:
     return key, () if str in set(map(type, items)) else items
 
 
-def _opening(first: MessageSource) -> list[Message]:
-    """The first message, if it is one that may become the system prompt."""
-    return [first.message] if first.message and first.message.role == "system" else []
+def _joined(
+    items: Sequence[Any], sources: list[MessageSource], settings: JsonObject = EMPTY
+) -> SourcedRequest:
+    """Make a request of the messages that were read, and of the other fields of the body that held them.
 
-
-def _joined(head: Request, has_opening: bool, items: Sequence[Any], sources: list[MessageSource]) -> History:
-    """Add the messages to `head`, a request that was read with only the `_opening` of the list, if any."""
+    A leading system message may become the system prompt. A wire format decides that for itself, so it reads
+    that one item again with the settings.
+    """
     messages = [source.message for source in sources if source.message is not None]
-    is_lifted = has_opening and not head.messages
-    return History(head.append(*messages[has_opening:]), tuple(items), sources, is_lifted)
-
-
-def _around(settings: Request, history: History) -> History:
-    """Give a history the settings of the body that held it."""
-    inner = history.request
-    request = replace(settings, system=(*settings.system, *inner.system)).append(*inner.messages)
-    return replace(history, request=request)
-
-
-def _with_instructions(history: History) -> History:
-    """Add the system prompt that a framework keeps on its latest messages, as Pydantic AI does."""
-    form = history.sources[-1].form
-    if not isinstance(form, Framework) or not (text := form.instructions(reversed(history.items))):
-        return history
-    return replace(history, request=replace(history.request, system=(*history.request.system, Text(text))))
+    opening = [message for message in messages[:1] if message.role == "system"]
+    first, last = next((source for source in sources if source.message), sources[0]), sources[-1]
+    if isinstance(first.form, BuiltinFormat) and (opening or settings):
+        given = [lists.to_data(items[first.start], "messages[0]")] if opening else []
+        head = lists.read_items(first.form, given, settings)
+    else:
+        head = lift_system(Request(opening), "") if first.form else Request(opening)
+    # A framework may keep a system prompt on its latest messages, as Pydantic AI does.
+    if isinstance(last.form, Framework) and (text := last.form.instructions(reversed(items))):
+        head = replace(head, system=(*head.system, Text(text)))
+    is_lifted = bool(opening) and not head.messages
+    return SourcedRequest(head.append(*messages[len(opening) :]), tuple(items), sources, is_lifted)
 
 
 # Tools

@@ -5,16 +5,17 @@ not read again. It is compared by value, which finds a dict that was changed in 
 tool calls and results, that takes 1.3 ms where reading them takes 66.
 
 `read_list` goes in four steps: fingerprint each item, find each new item's kind (a framework, or the formats
-that it suits), split the list into runs of one form, and read those runs from where the list differs.
+that it suits), settle on one form for each, and read the runs of one form from where the list differs.
 """
 
 import marshal
 import operator
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import compress, count, repeat
+from itertools import groupby, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from tokenport.errors import InputError
@@ -22,14 +23,15 @@ from tokenport.formats import FORMATS
 from tokenport.formats.base import BuiltinFormat
 from tokenport.formats.fields import Fields, is_plain_message, plain
 from tokenport.formats.shapes import Framework
-from tokenport.messages import Message, Request, ToolCall, ToolResult
-from tokenport.messages.blocks import Part
-from tokenport.messages.caches import BoundedCache
-from tokenport.messages.request import BEDROCK
+from tokenport.json_values import value_at
+from tokenport.messages import BEDROCK, EMPTY, JsonObject, Message, Part, Request, ToolCall, ToolResult
+from tokenport.messages.caches import BoundedCache, shared_length
 from tokenport.reading import detection, frameworks
 
 Form: TypeAlias = BuiltinFormat | Framework | None
 """What an item is written in. `None` is tokenport's own `Message`."""
+Detect: TypeAlias = Callable[[list[Any]], str]
+"""Names the format of some items, or raises if they have none."""
 
 
 class MessageSource(NamedTuple):
@@ -50,20 +52,12 @@ class _Clues(NamedTuple):
     leaning: str | None
 
 
-class _SameForm(NamedTuple):
-    """Items in a row that are in one form."""
-
-    form: Form
-    start: int
-    stop: int
-
-
 class _Reading(NamedTuple):
     """What is kept of a list that was read. `sizes` has the bytes that it keeps alive for each item."""
 
     fingerprints: list[bytes]
     kinds: list[_Clues | Framework | None]
-    runs: list[_SameForm]
+    forms: list[Form]
     sources: list[MessageSource]
     sizes: list[int]
 
@@ -75,18 +69,12 @@ _CACHED_BYTES = 60_000_000  # with the counts that other caches keep for these m
 _MARSHAL_VERSION = 2
 _readings = BoundedCache[tuple[object, ...], _Reading](_CACHED_BYTES, lambda each: sum(each.sizes))
 _NOTHING = _Reading([], [], [], [], [])
-_unknowns = count()
 
 
 def read_list(
-    items: Sequence[Any],
-    prefer: str | None,
-    *,
-    place: str = "messages",
-    detect: Callable[[list[Any]], str] | None = None,
-    is_named: bool = False,
+    items: Sequence[Any], prefer: str | None, place: str, detect: Detect | None, *, is_named: bool
 ) -> list[MessageSource]:
-    """Read messages. With `detect`, which names the format of a sample of them, they must all be in it.
+    """Read messages. With `detect`, they must all be in the one format that it names.
 
     `is_named` says that the caller named the format, so a field that its servers ignore is no mistake.
     """
@@ -96,22 +84,20 @@ def read_list(
     # Conversations are told apart by their first items. Shorter lists are as quick to read again.
     key = (is_named, place, *fingerprints[:_SHORTEST_CACHED])
     earlier = (len(items) >= _SHORTEST_CACHED and _readings.get(key)) or _NOTHING
-    differences = compress(count(), map(operator.ne, fingerprints, earlier.fingerprints))
-    shared = next(differences, min(len(items), len(earlier.fingerprints)))
+    shared = shared_length(fingerprints, earlier.fingerprints, operator.eq)
 
     new = range(shared, len(items))
     kinds = earlier.kinds[:shared] + [_kind(data(i), f"{place}[{i}]", is_named) for i in new]
     is_wire = all(isinstance(kind, _Clues) for kind in set(kinds))
     if is_wire and not is_named and place == "messages":
         detection.refuse_foreign_list(map(data, range(len(items))), place)
-    if detect and kinds and is_wire:
-        runs = [_SameForm(FORMATS[_detect(detect, kinds, data)], 0, len(items))]
-    else:
-        runs = list(_runs(kinds, prefer))
-    sources = _resume(earlier.sources, min(shared, _same_forms(earlier.runs, runs)), runs, data, place)
+    forms = _one_format(detect, kinds, data) if detect and kinds and is_wire else _forms(kinds, prefer)
+    # A new item can settle the format of older ones, which must then be read again.
+    unchanged = min(shared, shared_length(forms, earlier.forms, operator.is_))
+    sources = _resume(earlier.sources, unchanged, partial(_read_from, forms, data, place))
     if len(items) >= _SHORTEST_CACHED:
         sizes = [_BYTES_PER_MESSAGE + len(fingerprints[i]) + _bytes_in(data(i)) for i in new]
-        _readings.put(key, _Reading(fingerprints, kinds, runs, sources, earlier.sizes[:shared] + sizes))
+        _readings.put(key, _Reading(fingerprints, kinds, forms, sources, earlier.sizes[:shared] + sizes))
     return sources
 
 
@@ -146,7 +132,7 @@ def _fingerprint(item: Any, data: Callable[[], Any]) -> bytes:
     converted = data()
     with suppress(ValueError):
         return marshal.dumps(converted, _MARSHAL_VERSION)
-    return b"unknown %d" % next(_unknowns)
+    return os.urandom(16)  # like no other, so the item is read afresh
 
 
 def _bytes_in(value: Any) -> int:
@@ -169,67 +155,46 @@ def _kind(data: Any, place: str, is_named: bool) -> _Clues | Framework | None:
     return _Clues(formats, detection.leaning([data], None))
 
 
-def _detect(detect: Callable[[list[Any]], str], kinds: Sequence[object], data: Callable[[int], Any]) -> str:
+def _one_format(detect: Detect, kinds: Sequence[object], data: Callable[[int], Any]) -> list[Form]:
     """Detect the format from one item of each kind. On failure use all, for an error with the right place."""
-    with suppress(InputError):
-        return detect([data(kinds.index(kind)) for kind in dict.fromkeys(kinds)])
-    return detect(list(map(data, range(len(kinds)))))
+    try:
+        name = detect([data(kinds.index(kind)) for kind in dict.fromkeys(kinds)])
+    except InputError:
+        name = None
+    return [FORMATS[name or detect(list(map(data, range(len(kinds)))))]] * len(kinds)
 
 
-def _runs(kinds: Sequence[_Clues | Framework | None], prefer: str | None) -> Iterator[_SameForm]:
-    """Split a list into runs of one form each, since a history may have been through several providers."""
-    start = 0
-    while start < len(kinds):
-        first, stop = kinds[start], start
-        if not isinstance(first, _Clues):
-            stop = next((i for i in range(start, len(kinds)) if kinds[i] is not first), len(kinds))
-            yield _SameForm(first, start, stop)
+def _forms(kinds: Sequence[_Clues | Framework | None], prefer: str | None) -> list[Form]:
+    """Each item's form. A history may have been through several providers, so a format holds for as many
+    items in a row as it suits.
+    """
+    forms: list[Form] = []
+    possible, leaning = detection.ANY_FORMAT, None
+    for index, kind in enumerate([*kinds, None]):  # the last ends the run that is still open
+        if index > len(forms) and (not isinstance(kind, _Clues) or possible.isdisjoint(kind.formats)):
+            forms += repeat(FORMATS[detection.choose(possible, leaning or prefer)], index - len(forms))
+            possible, leaning = detection.ANY_FORMAT, None
+        if isinstance(kind, _Clues):
+            possible, leaning = possible & kind.formats, leaning or kind.leaning
         else:
-            possible, leaning = first
-            while stop < len(kinds) and isinstance(kind := kinds[stop], _Clues):
-                if not possible <= kind.formats:
-                    if not possible & kind.formats:
-                        break
-                    possible &= kind.formats
-                leaning, stop = leaning or kind.leaning, stop + 1
-            yield _SameForm(FORMATS[detection.choose(possible, leaning or prefer)], start, stop)
-        start = stop
-
-
-def _same_forms(earlier: list[_SameForm], runs: list[_SameForm]) -> int:
-    """How many leading items are read as they were before. A new item can settle the format of older ones."""
-    same = 0
-    for old, new in zip(earlier, runs, strict=False):
-        if old.form is not new.form or old.start != new.start:
-            break
-        same = min(old.stop, new.stop)
-    return same
+            forms.append(kind)
+    return forms[:-1]
 
 
 def _resume(
-    earlier: list[MessageSource], shared: int, runs: list[_SameForm], data: Callable[[int], Any], place: str
+    earlier: list[MessageSource], shared: int, read_from: Callable[[int], Iterator[MessageSource]]
 ) -> list[MessageSource]:
     """Read again from the last reply among the shared items, whose calls give the results their names."""
-
-    def read_from(start: int) -> list[MessageSource]:
-        rest = (run._replace(start=max(start, run.start)) for run in runs if run.stop > start)
-        return [source for run in rest for source in _read_run(run, data, place)]
-
-    newest_first = reversed(range(len(earlier)))
-    kept = next((i for i in newest_first if earlier[i].start < shared and _is_reply(earlier[i])), 0)
-    fresh = read_from(earlier[kept].start if kept else 0)
+    replies = (
+        i for i in reversed(range(len(earlier))) if value_at(earlier[i].message, "role") == "assistant"
+    )
+    kept = next((index for index in replies if earlier[index].start < shared), 0)
+    fresh = list(read_from(earlier[kept].start if kept else 0))
     if kept and _answers_earlier_calls(fresh):
-        kept, fresh = 0, read_from(0)
+        kept, fresh = 0, list(read_from(0))
     # Counts are remembered by the message's identity, so one that has not changed stays the same object.
-    for index, (old, new) in enumerate(zip(earlier[kept:], fresh, strict=False)):
-        if old.stop > shared or old.stop != new.stop:
-            break
-        fresh[index] = old
-    return earlier[:kept] + fresh
-
-
-def _is_reply(source: MessageSource) -> bool:
-    return source.message is not None and source.message.role == "assistant"
+    same = shared_length(earlier[kept:], fresh, lambda old, new: old.stop == new.stop <= shared)
+    return earlier[: kept + same] + fresh[same:]
 
 
 def _answers_earlier_calls(sources: list[MessageSource]) -> bool:
@@ -243,32 +208,39 @@ def _answers_earlier_calls(sources: list[MessageSource]) -> bool:
     return False
 
 
-def _read_run(run: _SameForm, data: Callable[[int], Any], place: str) -> Iterator[MessageSource]:
-    form, indices = run.form, range(run.start, run.stop)
-    if not isinstance(form, BuiltinFormat):
-        for index in indices:
+def _read_from(
+    forms: list[Form], data: Callable[[int], Any], place: str, start: int
+) -> Iterator[MessageSource]:
+    for form, run in groupby(range(start, len(forms)), forms.__getitem__):
+        if isinstance(form, BuiltinFormat):
+            indices = list(run)
+            yield from _read_run(form, list(map(data, indices)), place, indices[0])
+            continue
+        for index in run:
             read = form.read(data(index), f"{place}[{index}]") if form else [(data(index), None)]
             yield from (MessageSource(form, index, index + 1, message, parts) for message, parts in read)
-        return
-    items = list(map(data, indices))
+
+
+def _read_run(form: BuiltinFormat, items: list[Any], place: str, first: int) -> Iterator[MessageSource]:
+    """A wire format reads a run at once, since it may make one message of several items."""
     try:
         request = read_items(form, items)
     except InputError as error:
-        raise relocated(error, form.keywords.messages_key, place, run.start) from None
+        raise relocated(error, form.keywords.messages_key, place, first) from None
     messages = [*([Message("system", request.system)] if request.system else []), *request.messages]
     roles = list(map(form.shape.merged_role, items))
     starts = [i for i, role in enumerate(roles) if not (i and role and role == roles[i - 1])]
     for start, stop, message in zip(starts, [*starts[1:], len(items)], messages, strict=True):
         if form.name == BEDROCK:
             message = frameworks.with_strands_fields(message, items[start])
-        yield MessageSource(form, run.start + start, run.start + stop, message)
+        yield MessageSource(form, first + start, first + stop, message)
 
 
-def read_items(format: BuiltinFormat, items: list[Any]) -> Request:
-    """Read plain items as the messages of a body in one format."""
+def read_items(format: BuiltinFormat, items: list[Any], settings: JsonObject = EMPTY) -> Request:
+    """Read plain items as the messages of a body in one format, whose other fields are `settings`."""
     if takes_content(format):  # any other format reads bare strings in its own way
         items = [{"role": "user", "content": item} if isinstance(item, str) else item for item in items]
-    return format.wire.read_request({format.keywords.messages_key: items})
+    return format.wire.read_request({**settings, format.keywords.messages_key: items})
 
 
 def takes_content(format: BuiltinFormat) -> bool:
