@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenport.formats.anthropic.messages_repairs import IMAGE_FORMATS, ClaudeHandover, with_true_type
-from tokenport.formats.bedrock.converse import MODEL_FIELDS
 from tokenport.handover.base import P, RepairedHistory, changed
 from tokenport.handover.cache_points import with_points_moved
 from tokenport.handover.content import is_text, with_error_as_text
@@ -20,6 +19,7 @@ from tokenport.messages import Message, Request, Role, Text, Thinking, Tool, Too
 from tokenport.messages.blocks import Audio, Document, Image, Json, Media, Part, extension_of, text_of
 from tokenport.messages.request import BEDROCK
 
+MODEL_FIELDS = "additionalModelRequestFields"
 _FILE_FORMATS = {
     Image: IMAGE_FORMATS,
     Document: ("pdf", "csv", "doc", "docx", "xls", "xlsx", "html", "txt", "md"),

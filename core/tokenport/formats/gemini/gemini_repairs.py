@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tokenport.formats.gemini.generate_content import is_bare_signature
 from tokenport.handover import schemas
 from tokenport.handover.base import Handover, Holder, RepairedHistory, changed, stored_state
 from tokenport.handover.content import is_text
@@ -12,7 +11,7 @@ from tokenport.handover.tools import with_schema, without_strict
 from tokenport.json_values import keys_in, to_base64, without
 from tokenport.messages import Audio, Document, Image, Json, JsonObject, Media, Opaque, Reasoning, Text
 from tokenport.messages.blocks import Part, ToolCall, ToolResult, Video, media_type_of, text_of
-from tokenport.messages.request import GEMINI, Message, Request, Role, Thinking, Tool
+from tokenport.messages.request import GEMINI, Message, Request, Role, Thinking, Tool, spelling
 
 PLACEHOLDER = Reasoning(signature=to_base64(b"skip_thought_signature_validator"), format=GEMINI)
 """What Google documents for a call that another model made (as in pydantic-ai 2.84, models/google.py)."""
@@ -133,3 +132,8 @@ class GeminiHandover(Handover):
 def _is_no_pdf(document: Document) -> bool:
     """A file of no known type is declared as a PDF, whose mark may come anywhere in its first kilobyte."""
     return document.data is not None and b"%PDF" not in document.data[:1024]
+
+
+def is_bare_signature(block: Part) -> bool:
+    """Whether a block is only a signature, which is sent as a field of the next part."""
+    return isinstance(block, Reasoning) and not block.text and not spelling(block, GEMINI, "thought")

@@ -6,8 +6,7 @@ Each names its source, as read up to 2026-12-29.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tokenport.catalog import Alphabet
-from tokenport.formats.openai.chat import will_think
+from tokenport.catalog import Alphabet, Rules
 from tokenport.handover import schemas, tools
 from tokenport.handover.base import Handover, P, RepairedHistory, changed
 from tokenport.handover.content import with_error_as_text
@@ -15,7 +14,7 @@ from tokenport.handover.settings import as_effort
 from tokenport.json_values import merged, value_at
 from tokenport.messages import Audio, Block, Document, Image, Json, JsonObject, Media, Opaque, Reasoning, Text
 from tokenport.messages.blocks import Part, ToolResult, extension_of, text_of
-from tokenport.messages.request import CHAT, Message, Request, ResponseSchema, Role, Thinking, Tool
+from tokenport.messages.request import CHAT, Message, Request, ResponseSchema, Role, Thinking, Tool, own
 
 _SCHEMA_NAMES = Alphabet("a-zA-Z0-9_-", 64)
 _SIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
@@ -90,6 +89,16 @@ class OpenAIHandover(Handover):
 def mentions_json(messages: list[Message], system: Sequence[Part] = ()) -> bool:
     blocks = (block for message in messages for block in message.content)
     return any("json" in part.text.lower() for part in (*system, *blocks) if isinstance(part, Text))
+
+
+def will_think(request: Request, rules: Rules) -> bool:
+    """Whether the model will think, by the request's setting or by a host's own switch among its extras."""
+    extras = own(request, CHAT)
+    if request.thinking and not request.thinking.enabled:
+        return False
+    if (switch := value_at(extras, "thinking.type")) is not None:
+        return bool(switch != "disabled")
+    return bool(extras.get("enable_thinking", request.thinking or rules.thinks_by_default))
 
 
 class ChatHandover(OpenAIHandover):
