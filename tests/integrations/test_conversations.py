@@ -8,7 +8,7 @@ import pytest
 from tests.agents import EAGER, RUNNERS, retrieve_newest_marker
 from tests.scripted_provider import MODEL_ID, scripted_provider
 from tokenport import ContextManager, DirectoryStore, get_model
-from tokenport.integrations import _calls
+from tokenport.integrations._calls import ModelCall
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("runner", RUNNERS)]
 
@@ -104,10 +104,12 @@ def test_the_default_store_forgets_an_idle_conversation_which_can_still_go_on(
 
 
 def test_no_call_is_kept_once_its_run_is_forgotten(runner, provider, manager):
-    gc.collect()
-    before = set(_calls._calls_by_owner)
+    def calls():
+        gc.collect()
+        return {id(each) for each in gc.get_objects() if ModelCall in type(each).__mro__}
+
+    before = calls()
 
     read_and_retrieve(runner(provider.url, MODEL_ID, manager), provider)
-    gc.collect()
 
-    assert set(_calls._calls_by_owner) <= before
+    assert calls() <= before

@@ -10,11 +10,11 @@ import math
 import re
 import time
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Unpack, cast
+from typing import Any
 
 from tokenport import ContextManager, FailureEvent, FitResult, Model, ReplyEvent, errors
 from tokenport.context.fitting import MAX_RETRIES
@@ -22,10 +22,11 @@ from tokenport.context.measuring import HopefulCounter
 from tokenport.context.retrieval import RETRIEVAL_TOOL
 from tokenport.integrations._managers import CalledModel, Managers
 from tokenport.json_values import value_at
-from tokenport.messages import JsonObject, Media, Message, Reply, Request, Text, Tool, ToolCall
-from tokenport.messages.caches import BoundedCache
+from tokenport.messages import JsonObject, Media, Message, Reply, Request, StopReason, Text, Tool, ToolCall
+from tokenport.messages.blocks import thaw
+from tokenport.messages.caches import BoundedCache, Memo
 from tokenport.messages.serialize import request_digest
-from tokenport.model import Messages, RequestFields, counter_of, notify, reporting_failure
+from tokenport.model import Messages, counter_of, notify, reporting_failure
 from tokenport.model.projection import last_reply
 from tokenport.model.threads import run_blocking
 from tokenport.reading import History, as_request, read_history, read_usage
@@ -39,14 +40,19 @@ _REFUSALS = (errors.ContextOverflowError, errors.RequestTooLargeError, errors.In
 _ABOUT_TOOLS = re.compile("tool|function", re.IGNORECASE)
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 
-_logger = logging.getLogger("tokenport")
-
+_LOG = logging.getLogger("tokenport")
 _REPLIES_KEPT = 4_096
 # A reply cannot always carry its usage: the Agents SDK's items have no metadata, and Pydantic AI's
 # `run_stream` saves a copy without ours. So each manager's recent records are also kept here, by the
 # digest of the history up to the reply. Two conversations may well hold the same reply, such as "Done."
 _usage_records = weakref.WeakKeyDictionary[ContextManager, BoundedCache[str, dict[str, Any]]]()
-_calls_by_owner: dict[int, "ModelCall"] = {}
+
+CALLS: Memo["ModelCall"] = Memo()
+"""Each call, for as long as the object that it was put under lives: a reply, a tool call or an agent.
+
+A tool runs apart from the model's call, and is handed one of those. Their ids would not do as keys, since two
+users' conversations may both have a `call_0`. A run that was resumed from storage finds no call here.
+"""
 
 Retrieved = tuple[str, list[Media], bool]
 """A retrieval's text, its files, and whether it failed."""
@@ -60,42 +66,47 @@ class ModelCall:
         conversation_id: The framework's thread or session, if the run has one.
         history: The framework's messages.
         called: The model that is called. `None` for a call that only retrieves, in a resumed run.
-        is_held: The server holds the history, so a cut here would never reach the model.
-        settings: The body that the framework renders for this call, with one stand-in for its messages. It
-            gives the tools and the settings as they are really sent, in place of those in `fields`.
-        live_tools: The framework's tools that load a skill or hold a plan, as for `History.live_tools`.
+        *settings: The dicts or objects that hold the call's settings, the one that wins first. They give the
+            output limit, and show whether the server holds the history.
+        is_held: The server holds the history for another reason, so a cut here would never reach the model.
+        body: The body that the framework renders for this call, with one stand-in for its messages. It gives
+            the tools and the settings as they are really sent, in place of those in `fields`.
         pinned: The indices in `history` of messages to pin, beside those that say so themselves.
         **fields: The request's other fields.
     """
+
+    omits_tool = False
+    """Whether this call goes without the retrieval tool, as it does once the model has refused that."""
+    has_output = False
+    """Set once part of a streamed reply has been passed on, after which it is too late to try again."""
+
+    # What the latest attempt found.
+    _model: Model | None = None
+    _messages: tuple[Message, ...] = ()
+    _has_functions = False
+    _fit: FitResult | None = None
+    _refusal: errors.ProviderError | None = None
 
     def __init__(
         self,
         managers: Managers,
         conversation_id: object,
         history: Any,
-        *,
         called: CalledModel | None = None,
+        *settings: object,
         is_held: bool = False,
-        settings: JsonObject | None = None,
-        live_tools: Mapping[str, Sequence[str]] | None = None,
+        body: JsonObject | None = None,
         pinned: Collection[int] = (),
-        **fields: Unpack[RequestFields],
+        **fields: Any,
     ) -> None:
         self._managers, self._called, self._conversation_id = managers, called, conversation_id
-        self._history, self._is_held, self._fields = history, is_held, fields
-        self._settings, self._live_tools, self._pinned = settings, live_tools or {}, pinned
+        self._history, self._body, self._pinned = history, body, pinned
+        self._is_held = is_held or bool(first_set(settings, *managers.facts["held_by"]))
+        limits = (value_at(each, name) for each in settings for name in _OUTPUT_LIMITS)
+        limit = next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+        self._fields = {**fields, "max_output_tokens": limit}
         self._records = _usage_records.setdefault(managers.base, BoundedCache(_REPLIES_KEPT))
-        self._messages: tuple[Message, ...] = ()
-        self._model: Model | None = None
-        self._fit: FitResult | None = None
         self._errors: list[Exception] = []
-        self._refusal: errors.ProviderError | None = None
-        self._has_functions = False
-        self.omits_tool = False
-        """Whether this call goes without the retrieval tool, as it does once the model has refused that."""
-        self._sent_at = 0.0
-        self.has_output = False
-        """Set once part of a streamed reply has been passed on, after which it is too late to try again."""
 
     @cached_property
     def _manager(self) -> ContextManager:
@@ -121,7 +132,7 @@ class ModelCall:
             self._model = self._manager.model
             if not self._is_held:
                 with reporting_failure(self._model, "fit"):
-                    history = cast(Messages, self._read())  # `fit` takes a history that is read, as it is
+                    history: Any = self._read()  # `fit` takes a history that is read, as it is
                 self._fit = self._best_fit(history)
                 messages = self._fit.messages
         except Exception as error:
@@ -131,7 +142,7 @@ class ModelCall:
             if isinstance(error, Warning) or (is_overflow and self._managers.is_window_chosen):
                 raise
             self._fit = None
-            _logger.warning("the request is sent whole, as it could not be fitted: %r", error)
+            _LOG.warning("the request is sent whole, as it could not be fitted: %r", error)
         self._sent_at = time.perf_counter()
         return messages
 
@@ -153,13 +164,13 @@ class ModelCall:
         model, fields = self._manager.model, dict(self._fields)
         history = read_history(self._history, system=fields.pop("system", None), prefer=model.format)
         request = history.request
-        if rendered := _read_settings(self._settings):
-            request = replace(rendered, messages=request.messages, system=(*rendered.system, *request.system))
-            fields = {"response_schema": rendered.response_schema or fields.get("response_schema")}
+        with suppress(errors.InputError):  # the plain fields then have to do
+            if sent := self._body and as_request(self._body):
+                request = replace(sent, messages=request.messages, system=(*sent.system, *request.system))
+                fields = {"response_schema": sent.response_schema or fields.get("response_schema")}
         request = counter_of(model).read(request, **fields)
         self._fields["tools"] = request.tools  # they may have come as an iterator, and a retry reads again
         self._has_functions = any(isinstance(tool, Tool) and not is_retrieval(tool) for tool in request.tools)
-        request = replace(request, tools=tuple(self.offered(request.tools)))
         # A framework may ask for all the output that a model allows, which can be more than a user's budget.
         if model.limits.source == "override" and (request.max_output_tokens or 0) > model.limits.input / 2:
             request = replace(request, max_output_tokens=None)
@@ -171,9 +182,8 @@ class ModelCall:
         self._messages = tuple(messages)
         if last is not None and not messages[last].usage:
             messages[last] = with_usage(messages[last], self._records.get(_key(self._messages[: last + 1])))
-        return replace(
-            history, request=replace(request, messages=tuple(messages)), live_tools=self._live_tools
-        )
+        request = replace(request, messages=tuple(messages), tools=tuple(self.offered(request.tools)))
+        return replace(history, request=request, live_tools=self._managers.facts["live_tools"])
 
     @contextmanager
     def retrying(self, overflow: type[Exception] = errors.ContextOverflowError) -> Iterator[None]:
@@ -208,9 +218,8 @@ class ModelCall:
             reported = None
         with suppress(Exception):  # the reply is paid for, and the caller gets it even if we cannot read it
             (message,) = as_request(reply, prefer=model.format).messages
-            answer = Reply(
-                message=message, usage=reported, stop_reason="tool_use" if message.tool_calls else "other"
-            )
+            reason: StopReason = "tool_use" if message.tool_calls else "other"
+            answer = Reply(message=message, usage=reported, stop_reason=reason)
             notify(model, ReplyEvent, self._sent_at, reply=answer, estimate=self._fit.after)
             if reported:
                 record = usage_record(model.attach_usage(message, reported, self._fit.request))
@@ -233,20 +242,10 @@ class ModelCall:
     async def aretrieve(self, arguments: Any) -> Retrieved:
         return await run_blocking(lambda: self.retrieve(arguments))
 
-    def keep_with(self, owner: object) -> None:
-        """Let `call_of` find this call for as long as `owner` lives: a reply, a tool call or an agent.
 
-        A tool runs apart from the model's call, and is handed one of those. Their ids would not do as keys,
-        since two users' conversations may both have a `call_0`.
-        """
-        if id(owner) not in _calls_by_owner:
-            weakref.finalize(owner, _calls_by_owner.pop, id(owner))
-        _calls_by_owner[id(owner)] = self
-
-
-def call_of(owner: object) -> ModelCall | None:
-    """The call that was kept with this object. There is none in a run that was resumed from storage."""
-    return _calls_by_owner.get(id(owner))
+def retrieval_tool() -> tuple[str, str, dict[str, Any]]:
+    """The tool's name, its description, and a copy of its schema that a framework may change."""
+    return RETRIEVAL_TOOL.name, RETRIEVAL_TOOL.description or "", thaw(RETRIEVAL_TOOL.parameters)
 
 
 def is_retrieval(tool_or_call: object) -> bool:
@@ -257,12 +256,6 @@ def is_retrieval(tool_or_call: object) -> bool:
 def _key(messages: tuple[Message, ...]) -> str:
     """A digest of a history. System messages are left out, since frameworks may keep them apart from it."""
     return request_digest(Request([message for message in messages if message.role != "system"]))
-
-
-def _read_settings(body: JsonObject | None) -> Request | None:
-    with suppress(errors.InputError):  # the plain fields then have to do
-        return as_request(body) if body else None
-    return None
 
 
 def _refuses_tools(error: Exception, refusal: errors.ProviderError | None) -> bool:
@@ -276,15 +269,11 @@ def as_refusal(error: Exception, overflow: type[Exception]) -> errors.ProviderEr
     causes = [read_error(each) for each in (error.__cause__, error) if isinstance(each, Exception)]
     refusal = next((each for each in causes if each.status), causes[-1])
     if isinstance(error, overflow):
-        return (
-            refusal
-            if isinstance(refusal, errors.ContextOverflowError)
-            else errors.ContextOverflowError(str(error))
-        )
+        is_known = isinstance(refusal, errors.ContextOverflowError)
+        return refusal if is_known else errors.ContextOverflowError(str(error))
     return refusal if refusal.status and isinstance(refusal, _REFUSALS) else None
 
 
-def output_limit(*settings: Any) -> int | None:
-    """The first output limit in these dicts or objects, under any name that a framework's models give it."""
-    limits = (value_at(each, name) for each in settings for name in _OUTPUT_LIMITS)
-    return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+def first_set(holders: Iterable[object], *paths: str) -> Any:
+    """The first value that is set in these dicts or objects, at any of these paths."""
+    return next(filter(None, (value_at(holder, path) for holder in holders for path in paths)), None)

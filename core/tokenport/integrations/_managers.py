@@ -5,19 +5,18 @@ the catalog, and keeps a `ContextManager` for it. A model made here is given the
 else counts offline, so no prompt or key goes anywhere that the agent's would not.
 """
 
-import tomllib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.resources import files
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict
 
 from tokenport import ContextManager, Limits, Model, Offload, Store, get_model
 from tokenport.catalog.ids import host_at, is_self_hosted
+from tokenport.catalog.rulebook import load
 from tokenport.errors import InputError, InputTypeError, UnknownModelWarning, check_optional
-from tokenport.json_values import present, value_at
+from tokenport.json_values import present, value_at, without
 from tokenport.messages.caches import BoundedCache
 from tokenport.model.counter import Rung, is_offline
 from tokenport.model.events import Observer
@@ -26,9 +25,7 @@ from tokenport.model.threads import call_model
 from tokenport.registry import own_spelling, split_name
 
 _MODELS_KEPT = 64
-_OFFLINE: tuple[Rung, ...] = ("local", "heuristic")
 _OLLAMA_PORT = ":11434"
-_OF_THE_MANAGER = ("strategies", "summarizer", "store")
 
 
 class ManagerOptions(TypedDict, total=False):
@@ -53,8 +50,8 @@ class CalledModel:
     """The adapter that speaks its API: `openai`, `openai-chat`, `anthropic`, `bedrock` or `gemini`."""
     provider: str | None = None
     """The framework's name for who serves it, such as `google_vertexai`. The URL wins, if it shows a host."""
-    url: str | None = None
-    """Where it is called. Left out, this is the client's `base_url`."""
+    url: str = ""
+    """Where it is called, unless that is left to the environment."""
     clients: tuple[Any, ...] = field(default=(), compare=False)
     """The agent's own clients of that API's SDK, sync or async. Any may be `None`."""
     window: int | None = None
@@ -62,63 +59,51 @@ class CalledModel:
     listed_window: int | None = None
     """The window in the framework's own tables, for a model that the catalog lacks."""
 
-    @property
-    def address(self) -> str:
-        """Its URL, or `""` if that is left to the environment."""
-        urls = (self.url, *(getattr(client, "base_url", None) for client in self.clients))
-        return str(next(filter(None, urls), ""))
-
-
-class Framework:
-    """One framework's section of frameworks.toml."""
-
-    def __init__(self, name: str) -> None:
-        self._facts = tomllib.loads((files(__package__) / "frameworks.toml").read_text("utf-8"))[name]
-        self.live_tools: Mapping[str, Sequence[str]] = self._facts["live_tools"]
-
-    def called(self, model: object, model_id: object, **known: Any) -> CalledModel:
-        """Describe a model by the nearest of its classes. Names spare importing each provider's package."""
-        classes = self._facts["classes"]
-        names = (kind.__name__ for kind in type(model).__mro__)
-        entry: dict[str, Any] = next((classes[name] for name in names if name in classes), {})
-        clients = tuple(value_at(model, attribute) for attribute in entry.get("clients", ()))
-        fields: dict[str, Any] = {**entry, "clients": clients, **present(**known)}
-        return CalledModel(str(model_id or type(model).__name__), **fields)
-
-    def is_set(self, settings: str, *places: object) -> bool:
-        """Whether any of a list of settings, such as `held_by`, is on in these dicts or objects."""
-        return any(value_at(place, name) for place in places for name in self._facts[settings])
-
 
 class Managers:
-    """The user's manager, or else one for each model that an agent calls. Those share one store."""
+    """The user's manager, or else one for each model that an agent calls. Those share one store.
 
-    def __init__(self, manager: ContextManager | None = None, **options: Unpack[ManagerOptions]) -> None:
+    Args:
+        framework: The name of the framework's section in frameworks.toml.
+        manager: The user's manager, if any.
+        options: Or else the options from which managers are made.
+    """
+
+    def __init__(self, framework: str, manager: ContextManager | None, options: ManagerOptions) -> None:
         if unknown := options.keys() - ManagerOptions.__optional_keys__:
             known = ", ".join(ManagerOptions.__annotations__)
             raise InputTypeError(f"unknown option {min(unknown)!r}: give a manager, or any of {known}")
         self.given = check_optional(manager, ContextManager, "manager")
         if manager and options:
             raise InputError(f"{min(options)}: a manager has options of its own, so give one or the other")
+        self.facts = load("frameworks.toml", "tokenport.integrations")[framework]
         # Each is used again for every model, so an iterator is read now.
-        self._for_model: dict[str, Any] = {
-            name: tuple(value) if hasattr(value, "__next__") else value  # type: ignore[arg-type]
-            for name, value in options.items()
-            if value is not None
-        }
-        self._for_manager = {
-            key: self._for_model.pop(key) for key in _OF_THE_MANAGER if key in self._for_model
-        }
+        chosen = {name: tuple(each) if isinstance(each, Iterator) else each for name, each in options.items()}
+        self._for_model = without(present(**chosen), "strategies", "summarizer", "store")
+        self._for_manager = without(present(**chosen), *self._for_model)
         self.is_window_chosen = bool(manager or "context_window_limit" in self._for_model)
         stand_in: dict[str, Any] = {"context_window_limit": DEFAULT_LIMITS.input, **self._for_model}
         self.base = manager or ContextManager(Model("unknown", **stand_in), **self._for_manager)
         """Serves where no model is at hand. Making it also checks the options, before the first run."""
         self._latest = self.base
         self._for_manager["store"] = self.base.store
+        # A manager is kept for what it has learned: the server's window, and the limit that a refusal named.
         self._placed: BoundedCache[object, tuple[CalledModel, ContextManager]] = BoundedCache(_MODELS_KEPT)
         self._warned: set[str] = set()
         self.without_tools: set[CalledModel | None] = set()
         """The models that have refused the retrieval tool, as they take no tools at all."""
+
+    def describe(self, model: object, model_id: object, url: object = None, **known: Any) -> CalledModel:
+        """Describe a model by the nearest of its classes. Names spare importing each provider's package.
+
+        `known` holds the other fields of `CalledModel`. Any that is not `None` wins over the class's.
+        """
+        entries = (self.facts["classes"].get(kind.__name__) for kind in type(model).__mro__)
+        entry: dict[str, Any] = next(filter(None, entries), {})
+        clients = tuple(value_at(model, attribute) for attribute in entry.get("clients", ()))
+        url = url or next(filter(None, (value_at(client, "base_url") for client in clients)), "")
+        fields: dict[str, Any] = {**entry, "clients": clients, "url": str(url), **present(**known)}
+        return CalledModel(str(model_id or type(model).__name__), **fields)
 
     def manager_for(self, called: CalledModel | None) -> ContextManager:
         """The manager for this model or, with `None`, the latest. It may ask a server, so it may block."""
@@ -133,8 +118,9 @@ class Managers:
         model = _place(called, {"context_window_limit": called.window, **self._for_model})
         # A server of one's own may run a known model with far less than its window.
         source = model.limits.source
-        is_asked = source == "default" or (source == "catalog" and is_self_hosted(model.platform))
-        if is_asked and not is_offline() and (served := _served_window(model, called.address)):
+        is_unsure = source == "default" or (source == "catalog" and is_self_hosted(model.platform))
+        may_tell = model.platform not in ("openai", "anthropic") and not is_offline()
+        if is_unsure and may_tell and (served := _served_window(model, called.url)):
             model.context_window_limit = served.input
         elif source == "default":
             model.context_window_limit = called.listed_window or model.limits.input
@@ -152,21 +138,20 @@ class Managers:
 def _place(called: CalledModel, options: dict[str, Any]) -> Model:
     """Our model for the framework's: by its API if that is known, or else by its provider or its id."""
     clients = {_client_option(client): client for client in called.clients if client is not None}
-    url = called.address
     # Ollama cuts a prompt that is too long in silence, so it must be known even behind a client for OpenAI.
-    shown = host_at(url) or ("ollama" if _OLLAMA_PORT in url else None)
+    shown = host_at(called.url) or ("ollama" if _OLLAMA_PORT in called.url else None)
     name = own_spelling(f"{shown or called.provider}:{called.model_id}")
     host = shown or split_name(name)[0]
-    offline: dict[str, Any] = {**options, "counting": _OFFLINE}
+    offline: dict[str, Any] = {**options, "counting": ("local", "heuristic")}
     if host == "ollama":  # only our adapter for it can ask for the window
         with suppress(InputError):
-            return get_model(name, base_url=url or None, **offline)
+            return get_model(name, base_url=called.url or None, **offline)
     if called.api:
         model = get_model(f"{called.api}:{called.model_id}", **(options | clients if clients else offline))
         # The adapter knows its maker's address and the clouds' clients, but not who is behind a proxy.
         if host and is_self_hosted(host) is not None and host not in (called.api.partition("-")[0], "azure"):
             model.platform = host
-        elif url and not (host_at(url) or clients) and model.platform == "openai":
+        elif called.url and not (host_at(called.url) or clients) and model.platform == "openai":
             model.platform = "other"
         return model
     for spelling in (name, called.model_id):
@@ -185,14 +170,13 @@ def _client_option(client: object) -> str:
 
 def _served_window(model: Model, url: str) -> Limits | None:
     """Ask a server such as llama.cpp, vLLM or Ollama for its window. It is sent no prompt."""
-    if model.platform in ("openai", "anthropic"):
-        return None
     with suppress(Exception):  # any server may be there, and its answer only spares a warning
         if model.given_client is not None:
             return served_limits(model.model_id, partial(_get, model.given_client, model.count_timeout))
         if model.platform == "ollama" or (url and hasattr(model, "base_url")):
             # With none of the agent's clients to ask through, ours goes to the same address without a key.
-            if model.platform != "ollama":  # which loads the model before it answers, and has its URL
+            # Ollama's has that address already, and needs the long timeout, as it first loads the model.
+            if model.platform != "ollama":
                 vars(model).update(base_url=url, timeout=model.count_timeout)
             vars(model).update(api_key_variable=None, max_retries=0)
             with model:

@@ -2,25 +2,25 @@
 
 # ruff: noqa: E402
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from tokenport import ContextManager, Document, Media, ResponseSchema
 from tokenport.errors import require
 from tokenport.integrations._calls import (
+    CALLS,
     ModelCall,
-    Retrieved,
     as_refusal,
-    call_of,
+    first_set,
     is_retrieval,
-    output_limit,
+    retrieval_tool,
 )
-from tokenport.integrations._managers import CalledModel, Framework, ManagerOptions, Managers
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
 from tokenport.json_values import camel_case, present, to_base64, value_at
-from tokenport.messages.blocks import thaw
 from tokenport.reading.usage import USAGE_KEY
 
 require("langchain", install="langchain", extra="langchain")
@@ -38,7 +38,8 @@ from langgraph.errors import GraphBubbleUp
 
 __all__ = ["ContextMiddleware"]
 
-_LANGCHAIN = Framework("langchain")
+_Request = ModelRequest[Any]
+_Response = ModelResponse[Any]
 _CONVERSE_SETTINGS = ("tools", "tool_choice", "max_tokens", "additional_model_request_fields")
 
 
@@ -61,12 +62,10 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
             **options: For those: `strategies`, `summarizer` and `store`, and the model's
                 `context_window_limit`, `base_model`, `counting` and `on_event`.
         """
-        self._managers = Managers(manager, **options)
+        self._managers = Managers("langchain", manager, options)
         self.tools = [_retrieval_tool(self._managers)]
 
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
+    def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> _Response:
         """LangChain's hook: send the fitted messages, and fit harder if the provider reports overflow."""
         step = _Step(self._managers, request)
         while True:
@@ -75,11 +74,7 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
                 with step.retrying():
                     return _recorded(handler(fitted), step.call)
 
-    async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
+    async def awrap_model_call(self, request: _Request, handler: Callable[[_Request], Any]) -> _Response:
         """The async form of `wrap_model_call`."""
         step = _Step(self._managers, request)
         while True:
@@ -96,7 +91,7 @@ class _Step:
     middleware changes it with `override`, and the request is fitted for that model once it has refused one.
     """
 
-    def __init__(self, managers: Managers, request: ModelRequest[Any]) -> None:
+    def __init__(self, managers: Managers, request: _Request) -> None:
         model: Any = request.model
         is_split = isinstance(model, RunnableWithFallbacks) and not managers.given
         self._models: list[Any] = list(model.runnables) if is_split else [model]
@@ -109,17 +104,16 @@ class _Step:
         self._fitted_for = self._sent_to = model
         self.call = _call(self._managers, self._request.override(model=model))
 
-    def request_with(self, messages: list[Any]) -> ModelRequest[Any]:
+    def request_with(self, messages: list[Any]) -> _Request:
         tools = self.call.offered(self._request.tools)
-        return self._watched(self._request.override(model=self._models[0], messages=messages, tools=tools))
+        return self._override(self._request, model=self._models[0], messages=messages, tools=tools)
 
-    def _watched(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        """Note the model of this request, and of each that a later middleware makes from it."""
-        self._sent_to = request.model
-        vars(request)["override"] = lambda **changes: self._watched(
-            type(request).override(request, **changes)
-        )
-        return request
+    def _override(self, request: _Request, **changes: Any) -> _Request:
+        """LangChain's `override`, which notes the model, as it will when a later middleware calls it."""
+        changed = type(request).override(request, **changes)
+        vars(changed)["override"] = partial(self._override, changed)
+        self._sent_to = changed.model
+        return changed
 
     @contextmanager
     def retrying(self) -> Iterator[None]:
@@ -148,40 +142,35 @@ class _Step:
             self._fit_for(self._models[0])
 
 
-def _call(managers: Managers, request: ModelRequest[Any]) -> ModelCall:
-    model, settings, is_lasting = _chat_model(request)
+def _call(managers: Managers, request: _Request) -> ModelCall:
+    """The call to the chat model that is inside any wrappers, with the settings that those bind."""
+    model: Any = request.model
+    settings = dict(request.model_settings)
+    # `init_chat_model` may return a stand-in, which makes a new model from each run's configuration.
+    model = model._model() if (is_made_anew := hasattr(type(model), "_model_params")) else model
+    while isinstance(model, RunnableBinding):
+        model, settings = model.bound, {**model.kwargs, **settings}
     tools, schema, forced = _tools_and_schema(request)
     body = _body(model, tools, {"tool_choice": forced or request.tool_choice, **settings})
+    called = _called(managers, model, settings, api="openai" if "input" in body else None)
     places = (settings, model, value_at(model, "model_kwargs"))
-    has_id = any(value_at(message, "response_metadata.id") for message in request.messages)
+    has_id = first_set(request.messages, "response_metadata.id")
     return ModelCall(
         managers,
         _thread_id(),
         request.messages,
-        called=_called(model, settings, is_responses="input" in body, is_lasting=is_lasting),
-        is_held=_LANGCHAIN.is_set("held_by", *places)
-        or (has_id and _LANGCHAIN.is_set("chained_by", *places)),
-        settings=body,
-        live_tools=_LANGCHAIN.live_tools,
+        # Clients that are new at each call would get a new manager each time, with none of its counts cached.
+        replace(called, clients=()) if is_made_anew else called,
+        *places,
+        is_held=bool(has_id and first_set(places, *managers.facts["chained_by"])),
+        body=body,
         system=request.system_message,
         tools=(convert_to_openai_tool(tool) if isinstance(tool, BaseTool) else tool for tool in tools),
         response_schema=schema,
-        max_output_tokens=output_limit(*places),
     )
 
 
-def _chat_model(request: ModelRequest[Any]) -> tuple[Any, dict[str, Any], bool]:
-    """The chat model inside any wrappers, its settings for this call, and whether it outlasts the call."""
-    model: Any = request.model
-    settings, is_lasting = dict(request.model_settings), True
-    if hasattr(type(model), "_model_params"):  # `init_chat_model` makes one from each run's configuration
-        model, is_lasting = model._model(), False
-    while isinstance(model, RunnableBinding):
-        model, settings = model.bound, {**model.kwargs, **settings}
-    return model, settings, is_lasting
-
-
-def _called(model: Any, settings: dict[str, Any], *, is_responses: bool, is_lasting: bool) -> CalledModel:
+def _called(managers: Managers, model: Any, settings: dict[str, Any], api: str | None) -> CalledModel:
     """What a chat model says of itself. Every one names its provider and its id, for tracing."""
     names, own_profile = {}, None
     with suppress(Exception):  # these are private, and a subclass may have changed any
@@ -189,21 +178,15 @@ def _called(model: Any, settings: dict[str, Any], *, is_responses: bool, is_last
         own_profile = model._resolve_model_profile()
     listed = value_at(model, "profile.max_input_tokens")
     is_users = listed != value_at(own_profile, "max_input_tokens")
-    url = value_at(model, "_client._client.base_url") or value_at(model, "base_url")
-    called = _LANGCHAIN.called(
-        model,
-        names.get("ls_model_name"),
-        api="openai" if is_responses else None,
-        provider="google_vertexai" if value_at(model, "client.vertexai") else names.get("ls_provider"),
-        window=value_at(model, "num_ctx") or (listed if is_users else None),
-        listed_window=listed,
-    )
-    called = called if called.api else replace(called, url=str(url or ""))
-    # Clients that are new at each call would get a new manager each time, with none of its counts cached.
-    return called if is_lasting else replace(called, url=called.address, clients=())
+    window = value_at(model, "num_ctx") or (listed if is_users else None)
+    provider = "google_vertexai" if value_at(model, "client.vertexai") else names.get("ls_provider")
+    known = {"api": api, "provider": provider, "window": window, "listed_window": listed}
+    called = managers.describe(model, names.get("ls_model_name"), **known)
+    url = first_set([model], "_client._client.base_url", "base_url")  # the first is Ollama's
+    return called if called.api else replace(called, url=str(url or ""))
 
 
-def _tools_and_schema(request: ModelRequest[Any]) -> tuple[list[Any], ResponseSchema | None, str | None]:
+def _tools_and_schema(request: _Request) -> tuple[list[Any], ResponseSchema | None, str | None]:
     """The tools, the schema and any tool choice that `create_agent` will bind for the response's format."""
     form: Any = request.response_format
     if form is not None and not isinstance(form, ProviderStrategy | ToolStrategy):  # left to LangChain
@@ -237,7 +220,7 @@ def _thread_id() -> object:
     return ensure_config()["configurable"].get("thread_id")
 
 
-def _recorded(response: ModelResponse[Any], call: ModelCall) -> ModelResponse[Any]:
+def _recorded(response: _Response, call: ModelCall) -> _Response:
     """The response, with the record of usage in its reply's metadata."""
     match response.result:
         case [AIMessage() as reply, *others]:
@@ -245,48 +228,31 @@ def _recorded(response: ModelResponse[Any], call: ModelCall) -> ModelResponse[An
                 metadata = {**reply.response_metadata, USAGE_KEY: record}
                 reply = reply.model_copy(update={"response_metadata": metadata})
             if any(map(is_retrieval, reply.tool_calls)):
-                call.keep_with(reply)
+                CALLS.put(reply, call)
             return replace(response, result=[reply, *others])
     return response
 
 
 def _retrieval_tool(managers: Managers) -> StructuredTool:
-    def answered_call(runtime: ToolRuntime) -> ModelCall:
+    # LangGraph passes `runtime` to a tool that asks for it by this name and type. An async run calls this on
+    # a thread.
+    def retrieve(runtime: ToolRuntime, **arguments: Any) -> Any:
         history = runtime.state["messages"]
         reply = next((message for message in reversed(history) if isinstance(message, AIMessage)), None)
-        return call_of(reply) or ModelCall(managers, _thread_id(), history)
+        call = CALLS.get(reply) or ModelCall(managers, _thread_id(), history)
+        text, files, is_error = call.retrieve(arguments)
+        if is_error:
+            raise ToolException(text)
+        return [{"type": "text", "text": text}, *map(_file_block, files)] if files else text
 
-    # LangGraph passes `runtime` to a tool that asks for it by this name and type.
-    def retrieve(runtime: ToolRuntime, **arguments: Any) -> Any:
-        return _content(answered_call(runtime).retrieve(arguments))
-
-    async def aretrieve(runtime: ToolRuntime, **arguments: Any) -> Any:
-        return _content(await answered_call(runtime).aretrieve(arguments))
-
-    tool = ContextManager.retrieval_tool
+    name, description, schema = retrieval_tool()
     return StructuredTool(
-        name=tool.name,
-        description=tool.description or "",
-        args_schema=thaw(tool.parameters),
-        func=retrieve,
-        coroutine=aretrieve,
-        handle_tool_error=True,
+        name=name, description=description, args_schema=schema, func=retrieve, handle_tool_error=True
     )
-
-
-def _content(retrieved: Retrieved) -> str | list[dict[str, Any]]:
-    text, files, is_error = retrieved
-    if is_error:
-        raise ToolException(text)
-    return [{"type": "text", "text": text}, *map(_file_block, files)] if files else text
 
 
 def _file_block(file: Media) -> dict[str, Any]:
-    return present(
-        type="file" if type(file) in (Document, Media) else type(file).__name__.lower(),
-        base64=None if file.data is None else to_base64(file.data),
-        url=file.url,
-        file_id=file.file_id,
-        mime_type=file.media_type,
-        filename=file.name,
-    )
+    kind = "file" if type(file) in (Document, Media) else type(file).__name__.lower()
+    data = None if file.data is None else to_base64(file.data)
+    source = {"base64": data, "url": file.url, "file_id": file.file_id}
+    return present(type=kind, **source, mime_type=file.media_type, filename=file.name)

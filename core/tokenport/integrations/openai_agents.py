@@ -9,9 +9,10 @@ changes nothing for an agent that `with_context` did not return.
 # ruff: noqa: E402
 
 import copy
+import inspect
 import sys
 import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, MutableSequence, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial, partialmethod
@@ -20,15 +21,15 @@ from typing import Any, TypeVar, Unpack, cast
 from tokenport import ContextManager, Image, Media, ResponseSchema
 from tokenport.errors import check_type, require
 from tokenport.formats.shapes import PIN_KEY
-from tokenport.integrations._calls import ModelCall, call_of, is_retrieval, output_limit
-from tokenport.integrations._managers import CalledModel, Framework, ManagerOptions, Managers
+from tokenport.integrations._calls import CALLS, ModelCall, first_set, is_retrieval, retrieval_tool
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
 from tokenport.json_values import parse_json, value_at, without
-from tokenport.messages.blocks import data_url, thaw
+from tokenport.messages.blocks import data_url
 
 require("agents", install="openai-agents", extra="openai-agents")
 
 import agents
-from agents import Agent, FunctionTool, Handoff, Model, ModelProvider, ModelResponse
+from agents import Agent, FunctionTool, Handoff, Model, ModelProvider, ToolsToFinalOutputResult
 from agents.models.openai_responses import Converter
 from agents.run_internal import run_loop
 
@@ -36,16 +37,7 @@ __all__ = ["with_context"]
 
 A = TypeVar("A", bound=Agent[Any])
 
-_AGENTS_SDK = Framework("openai_agents")
-_ARGUMENTS = (
-    "system_instructions",
-    "input",
-    "model_settings",
-    "tools",
-    "output_schema",
-    "handoffs",
-    "tracing",
-)
+_, *_ARGUMENTS = inspect.signature(Model.get_response).parameters
 _RUNNER = "agents.run_internal"
 
 _session_id: ContextVar[str | None] = ContextVar("tokenport_session_id", default=None)
@@ -75,7 +67,7 @@ def with_context(
         The agent to run.
     """
     check_type(agent, Agent, "agent")
-    fitting = _Fitting(Managers(manager, **options), provider)
+    fitting = _Fitting(Managers("openai_agents", manager, options), provider)
     _wrap_runner()
     return fitting.stand_in(agent, agent.clone(tools=list(agent.tools)))
 
@@ -85,11 +77,8 @@ class _Fitting:
 
     def __init__(self, managers: Managers, provider: ModelProvider | None) -> None:
         self.managers, self.provider = managers, provider
-        tool, retrieve = ContextManager.retrieval_tool, partial(_retrieve, managers)
         # Strict mode would make every optional argument required.
-        self._tool = FunctionTool(
-            tool.name, tool.description or "", thaw(tool.parameters), retrieve, strict_json_schema=False
-        )
+        self._tool = FunctionTool(*retrieval_tool(), partial(_retrieve, managers), strict_json_schema=False)
         # Handoffs may lead round in a circle. Each entry keeps its original alive, so no id is used again.
         self._stand_ins: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
 
@@ -150,17 +139,8 @@ class _Shown(list[Any]):
         return getattr(self.own, method)(*arguments)
 
 
-for _method in (
-    "append",
-    "extend",
-    "insert",
-    "remove",
-    "pop",
-    "clear",
-    "__iadd__",
-    "__setitem__",
-    "__delitem__",
-):
+# Each method that changes a list: `append`, `pop`, `__iadd__`, `__setitem__` and the rest.
+for _method in set(dir(MutableSequence)) - set(dir(Sequence)):
     setattr(_Shown, _method, partialmethod(_Shown._change_own, _method))
 
 
@@ -169,12 +149,8 @@ def _without_retrievals(behavior: Any) -> Callable[..., Any]:
 
     def decide(context: Any, results: list[Any]) -> Any:
         if not (own := [result for result in results if not is_retrieval(result.tool)]):
-            return agents.ToolsToFinalOutputResult(is_final_output=False)
-        return (
-            behavior(context, own)
-            if callable(behavior)
-            else agents.ToolsToFinalOutputResult(True, own[0].output)
-        )
+            return ToolsToFinalOutputResult(is_final_output=False)
+        return behavior(context, own) if callable(behavior) else ToolsToFinalOutputResult(True, own[0].output)
 
     return decide
 
@@ -201,14 +177,14 @@ class _FittedModel:
     def __init__(self, model: Model, managers: Managers) -> None:
         self._model, self._managers = model, managers
 
-    async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
+    async def get_response(self, *args: Any, **kwargs: Any) -> Any:
         call, request = self._call(args, kwargs)
         while True:
             fitted = request | {"input": await call.afit(), "tools": call.offered(request["tools"])}
             with call.retrying():
                 response = await _send(self._model.get_response, fitted, len(args))
                 _record(response, call)
-                return cast(ModelResponse, response)
+                return response
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         call, request = self._call(args, kwargs)
@@ -230,11 +206,13 @@ class _FittedModel:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[ModelCall, dict[str, Any]]:
         """The call, and its arguments by name. The runner gives them by place for a stream, else by name."""
         request = dict(zip(_ARGUMENTS, args, strict=False)) | kwargs
-        system, input, model_settings, tools, output_schema, handoffs, _ = (
-            request[name] for name in _ARGUMENTS
-        )
-        called = _called(self._model)
-        extras = model_settings.extra_body, model_settings.extra_args
+        tools, handoffs, settings = request["tools"], request["handoffs"], request["model_settings"]
+        extras = settings.extra_body, settings.extra_args
+        # The SDK's own models hold a client. Those for LiteLLM and any-llm have a `provider/id` and a URL.
+        if isinstance(name := value_at(self._model, "model"), str):
+            called = self._managers.describe(self._model, name, value_at(self._model, "base_url"))
+        else:  # all that we know is that it takes Responses items
+            called = CalledModel(type(self._model).__name__, "openai")
         # Any model takes functions. Only Responses has the rest, with namespaces and deferred tools.
         definitions: list[Any] = [*(tool for tool in tools if isinstance(tool, FunctionTool)), *handoffs]
         if called.api != "openai-chat":
@@ -242,24 +220,23 @@ class _FittedModel:
                 definitions = Converter.convert_tools(
                     tools, handoffs, allow_opaque_tool_search_surface=True, model=called.model_id
                 ).tools
-        schema = None
-        if output_schema and not output_schema.is_plain_text():
-            schema = ResponseSchema(output_schema.json_schema(), name="final_output")
-        items: list[Any] = [{"role": "user", "content": input}] if isinstance(input, str) else input
+        output, items = request["output_schema"], request["input"]
+        has_schema = output and not output.is_plain_text()
+        items = [{"role": "user", "content": items}] if isinstance(items, str) else items
         # An item has no place for metadata, so its pin must come off before it is sent.
         marked = {index for index, item in enumerate(items) if isinstance(item, dict) and PIN_KEY in item}
         call = ModelCall(
             self._managers,
             _session_id.get(),
             [without(item, PIN_KEY) if index in marked else item for index, item in enumerate(items)],
+            called,
+            kwargs,
+            *extras,
+            settings,
             pinned={index for index in marked if items[index][PIN_KEY] is True},
-            live_tools=_AGENTS_SDK.live_tools,
-            called=called,
-            is_held=_AGENTS_SDK.is_set("held_by", kwargs, *extras),
-            system=system,
-            tools=next(filter(None, (value_at(each, "tools") for each in extras)), definitions),
-            response_schema=schema,
-            max_output_tokens=output_limit(*extras, model_settings),
+            system=request["system_instructions"],
+            tools=first_set(extras, "tools") or definitions,
+            response_schema=ResponseSchema(output.json_schema(), name="final_output") if has_schema else None,
         )
         return call, request
 
@@ -286,16 +263,6 @@ def _send(method: Callable[..., Any], arguments: dict[str, Any], positional: int
     return method(*list(arguments.values())[:positional], **dict(list(arguments.items())[positional:]))
 
 
-def _called(model: Model) -> CalledModel:
-    """The SDK's own models hold a client. Those for LiteLLM and any-llm have a `provider/id` and a URL."""
-    if not isinstance(name := value_at(model, "model"), str):
-        # All that we know is that it takes Responses items.
-        return CalledModel(type(model).__name__, "openai")
-    return _AGENTS_SDK.called(
-        model, name, url=value_at(model, "base_url") and str(value_at(model, "base_url"))
-    )
-
-
 def _runners_session_id() -> str | None:
     """The SDK tells neither models, tools nor hooks of a run's session, so look in the runner's own frame.
 
@@ -309,13 +276,12 @@ def _runners_session_id() -> str | None:
 
 def _record(response: Any, call: ModelCall) -> None:
     call.record(response.output, response.usage)
-    for item in response.output:
-        if is_retrieval(item):
-            call.keep_with(item)
+    for item in filter(is_retrieval, response.output):
+        CALLS.put(item, call)
 
 
 async def _retrieve(managers: Managers, context: Any, arguments: str) -> Any:
-    call = call_of(context.tool_call) or ModelCall(managers, _session_id.get(), context.turn_input)
+    call = CALLS.get(context.tool_call) or ModelCall(managers, _session_id.get(), context.turn_input)
     text, files, _ = await call.aretrieve(parse_json(arguments))
     return [agents.ToolOutputText(text=text), *map(_file, files)] if files else text
 
@@ -323,7 +289,6 @@ async def _retrieve(managers: Managers, context: Any, arguments: str) -> Any:
 def _file(file: Media) -> agents.ToolOutputImage | agents.ToolOutputFileContent:
     if isinstance(file, Image):
         return agents.ToolOutputImage(image_url=file.url or data_url(file), file_id=file.file_id)
-    name = None if file.data is None else file.name or "retrieved"
-    return agents.ToolOutputFileContent(
-        file_data=data_url(file), file_url=file.url, file_id=file.file_id, filename=name
-    )
+    if file.data is None:
+        return agents.ToolOutputFileContent(file_url=file.url, file_id=file.file_id)
+    return agents.ToolOutputFileContent(file_data=data_url(file), filename=file.name or "retrieved")

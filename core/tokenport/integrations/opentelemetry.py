@@ -3,11 +3,10 @@
 # ruff: noqa: E402
 
 import time
-import tomllib
-from importlib.resources import files
 from typing import Any
 
 from tokenport import CountEvent, Event, FailureEvent, FitEvent, ReplyEvent, TokenCount, Usage
+from tokenport.catalog.rulebook import load
 from tokenport.errors import require
 from tokenport.json_values import present
 from tokenport.messages.request import GEMINI
@@ -18,7 +17,9 @@ from opentelemetry import metrics, trace
 
 __all__ = ["TelemetryObserver"]
 
-_NAMES = tomllib.loads((files(__package__) / "opentelemetry.toml").read_text("utf-8"))
+Attributes = dict[str, Any]
+
+_NAMES = load("opentelemetry.toml", "tokenport.integrations")
 
 
 class TelemetryObserver:
@@ -46,17 +47,9 @@ class TelemetryObserver:
         self._tracer = trace.get_tracer("tokenport", tracer_provider=tracer_provider)
         meter = metrics.get_meter("tokenport", meter_provider=meter_provider)
         self._histograms = {
-            name: meter.create_histogram(
-                name,
-                each["unit"],
-                each["description"],
-                explicit_bucket_boundaries_advisory=_NAMES["buckets"][each["buckets"]],
-            )
-            for name, each in _NAMES["histograms"].items()
+            name: meter.create_histogram(name, **facts) for name, facts in _NAMES["histograms"].items()
         }
-        self._fallbacks = meter.create_counter(
-            "tokenport.count.fallbacks", "{count}", "Counts that could not use the best method."
-        )
+        self._fallbacks = meter.create_counter("tokenport.count.fallbacks", **_NAMES["fallbacks"])
 
     def __call__(self, event: Event) -> None:
         """Report one event, as a child of the current span.
@@ -66,92 +59,70 @@ class TelemetryObserver:
         """
         match event:
             case CountEvent():
-                self._report_count(event)
+                labels = _labels(event, "count") | {"tokenport.count.method": event.count.method}
+                if event.fallback:
+                    labels["tokenport.count.fallback"] = event.fallback.code
+                    self._fallbacks.add(1, labels)
+                self._finish(event, labels, _size(event, event.count))
             case FitEvent():
-                self._report_fit(event)
+                self._report_fit(event, _labels(event, "fit"))
             case ReplyEvent():
-                self._report_reply(event)
+                self._report_reply(event, _labels(event, "generate"))
             case FailureEvent():
-                self._report_failure(event)
+                # Only the error's class is exported, as its message may quote the prompt.
+                labels = _labels(event, event.operation) | {"error.type": type(event.error).__name__}
+                self._finish(event, labels, {}, is_call=event.operation == "generate")
 
-    def _report_count(self, event: CountEvent) -> None:
-        labels = _labels(event, "count") | {"tokenport.count.method": event.count.method}
-        if event.fallback:
-            labels["tokenport.count.fallback"] = event.fallback.code
-            self._fallbacks.add(1, labels)
-        self._record({"tokenport.operation.duration": event.seconds}, labels)
-        self._span(event, labels | _size(event, event.count))
-
-    def _report_fit(self, event: FitEvent) -> None:
-        fit, labels = event.result, _labels(event, "fit")
-        size = _size(event, fit.after)
-        figures = {
-            "tokenport.context.utilization": size["tokenport.context.utilization"],
+    def _report_fit(self, event: FitEvent, labels: Attributes) -> None:
+        fit = event.result
+        details = _size(event, fit.after) | {
             "tokenport.fit.tokens_saved": max(0, sum(action.tokens_saved for action in fit.actions)),
-        }
-        self._record({**figures, "tokenport.operation.duration": event.seconds}, labels)
-        details = {
             "tokenport.fit.tokens_before": int(fit.before),
             "tokenport.fit.new_cuts": sum(not action.remembered for action in fit.actions),
             "tokenport.fit.remembered_cuts": sum(action.remembered for action in fit.actions),
             "tokenport.fit.methods": sorted({action.method for action in fit.actions}) or None,
             "tokenport.fit.notes": [note.code for note in fit.notes] or None,
         }
-        self._span(
-            event, labels | size | figures | details | _usage("tokenport.summarizer", fit.summarizer_usage)
-        )
+        self._record(details, labels)
+        self._finish(event, labels, details | _usage("tokenport.summarizer", fit.summarizer_usage))
 
-    def _report_reply(self, event: ReplyEvent) -> None:
+    def _report_reply(self, event: ReplyEvent, labels: Attributes) -> None:
         reply, usage = event.reply, event.reply.usage or Usage()
-        labels = _labels(event, "generate")
-        labels |= present(**{"gen_ai.response.model": reply.model})
-        figures: dict[str, Any] = {}
+        labels["gen_ai.response.model"] = reply.model
+        details = {} if event.estimate is None else _size(event, event.estimate)
         if usage.input_tokens and not usage.summed:  # a sum over several steps is not the size of a prompt
-            figures["tokenport.context.utilization"] = usage.input_tokens / event.model.limits.input
+            details["tokenport.context.utilization"] = usage.input_tokens / event.model.limits.input
             if event.estimate is not None:
-                figures["tokenport.estimate.ratio"] = event.estimate / usage.input_tokens
-            method = {"tokenport.count.method": getattr(event.estimate, "method", None)}
-            self._record(figures, labels | present(**method))
-        if not self._report_calls:
-            return
-        self._record({"gen_ai.client.operation.duration": event.seconds}, labels)
-        for kind, tokens in (("input", usage.input_tokens), ("output", usage.output_tokens)):
-            if tokens is not None:
+                details["tokenport.estimate.ratio"] = event.estimate / usage.input_tokens
+            self._record(details, labels | {"tokenport.count.method": details.get("tokenport.count.method")})
+        if self._report_calls:
+            for kind, tokens in (("input", usage.input_tokens), ("output", usage.output_tokens)):
                 self._record({"gen_ai.client.token.usage": tokens}, labels | {"gen_ai.token.type": kind})
-        details = {
-            "gen_ai.response.id": reply.id,
-            "gen_ai.response.finish_reasons": None if reply.stop_reason == "other" else [reply.stop_reason],
-            **({} if event.estimate is None else _size(event, event.estimate)),
-        }
-        self._span(event, labels | details | figures | _usage("gen_ai", usage), trace.SpanKind.CLIENT)
+        reasons = None if reply.stop_reason == "other" else [reply.stop_reason]
+        details |= {"gen_ai.response.id": reply.id, "gen_ai.response.finish_reasons": reasons}
+        self._finish(event, labels, details | _usage("gen_ai", usage), is_call=True)
 
-    def _report_failure(self, event: FailureEvent) -> None:
-        # Only the error's class is exported, as its message may quote the prompt.
-        labels = _labels(event, event.operation) | {"error.type": type(event.error).__name__}
-        if event.operation != "generate":
-            self._record({"tokenport.operation.duration": event.seconds}, labels)
-            self._span(event, labels)
-        elif self._report_calls:
-            self._record({"gen_ai.client.operation.duration": event.seconds}, labels)
-            self._span(event, labels, trace.SpanKind.CLIENT)
+    def _record(self, figures: Attributes, labels: Attributes) -> None:
+        """Record each figure that is known and has a histogram of its name."""
+        for name in present(**figures).keys() & self._histograms.keys():
+            self._histograms[name].record(figures[name], present(**labels))
 
-    def _record(self, figures: dict[str, Any], labels: dict[str, Any]) -> None:
-        for name, figure in figures.items():
-            self._histograms[name].record(figure, labels)
-
-    def _span(
-        self, event: Event, attributes: dict[str, Any], kind: trace.SpanKind = trace.SpanKind.INTERNAL
-    ) -> None:
-        """An event comes when the work is over, so its span is dated back."""
-        name, end = f"{attributes['gen_ai.operation.name']} {event.model.model_id}", time.time_ns()
-        start = end - int(event.seconds * 1e9)
-        span = self._tracer.start_span(name, kind=kind, attributes=present(**attributes), start_time=start)
+    def _finish(self, event: Event, labels: Attributes, details: Attributes, is_call: bool = False) -> None:
+        """Record the duration, and make the span. That is dated back, as the work is over by now."""
+        if is_call and not self._report_calls:
+            return
+        duration = "gen_ai.client.operation.duration" if is_call else "tokenport.operation.duration"
+        self._record({duration: event.seconds}, labels)
+        name, end = f"{labels['gen_ai.operation.name']} {event.model.model_id}", time.time_ns()
+        kind = trace.SpanKind.CLIENT if is_call else trace.SpanKind.INTERNAL
+        attributes, start = present(**labels | details), end - int(event.seconds * 1e9)
+        span = self._tracer.start_span(name, kind=kind, attributes=attributes, start_time=start)
         if isinstance(event, FailureEvent):
             span.set_status(trace.StatusCode.ERROR)
         span.end(end)
 
 
-def _labels(event: Event, operation: str) -> dict[str, Any]:
+def _labels(event: Event, operation: str) -> Attributes:
     is_gemini = operation == "generate" and getattr(event.model.format, "name", "") == GEMINI
     return {
         "gen_ai.operation.name": "generate_content" if is_gemini else _NAMES["operations"][operation],
@@ -160,7 +131,7 @@ def _labels(event: Event, operation: str) -> dict[str, Any]:
     }
 
 
-def _size(event: Event, count: TokenCount) -> dict[str, Any]:
+def _size(event: Event, count: TokenCount) -> Attributes:
     window = event.model.limits.input
     return {
         "tokenport.count.tokens": int(count),
@@ -172,5 +143,5 @@ def _size(event: Event, count: TokenCount) -> dict[str, Any]:
     }
 
 
-def _usage(prefix: str, usage: Usage | None) -> dict[str, Any]:
+def _usage(prefix: str, usage: Usage | None) -> Attributes:
     return {f"{prefix}.usage.{name}": getattr(usage, field, None) for field, name in _NAMES["usage"].items()}

@@ -4,7 +4,6 @@
 
 import copy
 import math
-import operator
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
@@ -15,10 +14,9 @@ import tokenport
 from tokenport import Audio, ContextManager, Image, Media, Opaque, ResponseSchema, Video
 from tokenport.errors import require
 from tokenport.formats.shapes import put
-from tokenport.integrations._calls import ModelCall, output_limit
-from tokenport.integrations._managers import CalledModel, Framework, ManagerOptions, Managers
+from tokenport.integrations._calls import ModelCall, retrieval_tool
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
 from tokenport.json_values import value_at
-from tokenport.messages.blocks import thaw
 from tokenport.messages.request import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES
 from tokenport.reading.usage import USAGE_KEY
 
@@ -34,9 +32,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 __all__ = ["ContextCapability"]
 
 _URLS: dict[type[Media], Any] = {Image: messages.ImageUrl, Audio: messages.AudioUrl, Video: messages.VideoUrl}
-_PYDANTIC_AI = Framework("pydantic_ai")
 _FORMATS = {"openai": RESPONSES, "anthropic": ANTHROPIC, "bedrock": BEDROCK, "gemini": GEMINI}
-_CAPABILITY_FIELDS = [each.name for each in fields(AbstractCapability)]
 
 
 @dataclass(init=False)
@@ -59,9 +55,9 @@ class ContextCapability(AbstractCapability[Any]):
             manager: A manager to use for every model, in place of `options`.
             **options: Options of `ContextManager` and of `Model`, such as `store` and `on_event`.
         """
-        inherited = {key: options.pop(key) for key in _CAPABILITY_FIELDS if key in options}  # type: ignore[misc]
-        super().__init__(**inherited)
-        self.manager, self._managers = manager, Managers(manager, **options)
+        inherited = [each.name for each in fields(AbstractCapability) if each.name in options]
+        super().__init__(**{name: options.pop(name) for name in inherited})  # type: ignore[misc]
+        self.manager, self._managers = manager, Managers("pydantic_ai", manager, options)
 
     @classmethod
     def get_serialization_name(cls) -> str | None:
@@ -78,9 +74,7 @@ class ContextCapability(AbstractCapability[Any]):
 
     def get_toolset(self) -> FunctionToolset[Any]:
         """Offer the retrieval tool."""
-        tool = ContextManager.retrieval_tool
-        parameters = thaw(tool.parameters)
-        retrieve = Tool.from_schema(self._retrieve, tool.name, tool.description, parameters, takes_ctx=True)
+        retrieve = Tool.from_schema(self._retrieve, *retrieval_tool(), takes_ctx=True)
         return FunctionToolset([retrieve], id="tokenport")
 
     async def prepare_model_request(
@@ -90,24 +84,23 @@ class ContextCapability(AbstractCapability[Any]):
         model, attempt = request_context.model, self._attempt
         # A durable run can call only the model objects that it has registered.
         if isinstance(_unwrapped(model), FallbackModel) and not ctx.in_durable_context:
-            self._attempt = None
-            return replace(request_context, model=_fitting_each(model, partial(self._begin, ctx)))
+            self._attempt, begin = None, partial(self._begin, ctx, request_context)
+            return replace(request_context, model=_fitting_each(model, begin))
         if not (attempt and attempt.is_refused and attempt.model is model and request_context.attempt > 1):
-            settings, parameters = request_context.model_settings, request_context.model_request_parameters
-            attempt = self._begin(ctx, model, request_context.messages, settings, parameters)
-            await attempt.fit()
+            attempt = self._begin(ctx, request_context)
+            await attempt.refit()
         attempt.is_refused = False
         return replace(request_context, messages=attempt.fitted, model_request_parameters=attempt.parameters)
 
-    def _begin(self, ctx: RunContext[Any], *request: Any) -> "_Attempt":
-        self._attempt = _Attempt(self._managers, ctx, *request)
+    def _begin(self, ctx: RunContext[Any], request: ModelRequestContext, **changes: Any) -> "_Attempt":
+        self._attempt = _Attempt(self._managers, ctx.conversation_id, replace(request, **changes))
         return self._attempt
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         """Note in the response's metadata which request its usage answered."""
-        if self._attempt and (record := self._attempt.call.record([response], response.usage)):
+        if self._attempt and (record := self._attempt.record([response], response.usage)):
             return replace(response, metadata={**(response.metadata or {}), USAGE_KEY: record})
         return response
 
@@ -117,68 +110,56 @@ class ContextCapability(AbstractCapability[Any]):
         """Fit harder and try again if the provider reports overflow."""
         if self._attempt is None or isinstance(_unwrapped(request_context.model), FallbackModel):
             raise error  # each of a `FallbackModel`'s own has had its tries
-        with self._attempt.call.retrying(ModelContextWindowExceededError):
+        with self._attempt.retrying(ModelContextWindowExceededError):
             raise error  # which passes on, unless a harder fit may mend it
-        await self._attempt.fit()
+        await self._attempt.refit()
         self._attempt.is_refused = True
         raise RetryModelRequest
 
     async def _retrieve(self, ctx: RunContext[Any], /, **arguments: Any) -> Any:
-        call = self._attempt.call if self._attempt else None
-        call = call or ModelCall(self._managers, ctx.conversation_id, ctx.messages)
+        call = self._attempt or ModelCall(self._managers, ctx.conversation_id, ctx.messages)
         text, files, is_error = await call.aretrieve(arguments)
         if is_error:
             raise ToolFailed(text)
         return [text, *map(_file, files)] if files else text
 
 
-class _Attempt:
+class _Attempt(ModelCall):
     """A request to one model, as that model will send it."""
 
-    def __init__(
-        self,
-        managers: Managers,
-        ctx: RunContext[Any],
-        model: Model,
-        history: list[Any],
-        settings: Any,
-        parameters: ModelRequestParameters,
-    ) -> None:
-        self.model, self.fitted, self.is_refused = model, history, False
-        self._parameters, real = parameters, _unwrapped(model)
+    def __init__(self, managers: Managers, conversation_id: object, request: ModelRequestContext) -> None:
+        self.model, self.fitted, self.is_refused = request.model, request.messages, False
+        settings, parameters = request.model_settings, request.model_request_parameters
+        self._parameters, real, history = parameters, _unwrapped(request.model), request.messages
         with suppress(Exception):  # the model raises it again itself, where its fallbacks can see it
-            settings, parameters = model.prepare_request(settings, parameters)
-        self._sent = history
+            settings, parameters = request.model.prepare_request(settings, parameters)
         if getattr(real, "_honors_compaction_boundaries", False):  # it sends nothing from before the latest
-            self._sent = real._trim_before_compaction(history)
-        called = _called(real)
-        choice = value_at(settings, "tool_choice")
+            history = real._trim_before_compaction(history)
+        called, choice = _called(managers, real), value_at(settings, "tool_choice")
         output = parameters.output_object if parameters.output_mode == "native" else None
-        self.call = ModelCall(
+        super().__init__(
             managers,
-            ctx.conversation_id,
-            self._sent,
-            called=called,
-            is_held=_PYDANTIC_AI.is_set("held_by", settings),
+            conversation_id,
+            history,
+            called,
+            value_at(settings, "extra_body"),
+            settings,
             system=messages.InstructionPart.join(parameters.instruction_parts or []) or "",
-            live_tools=_PYDANTIC_AI.live_tools,
             tools=_tools(parameters, _FORMATS.get(called.api or "", CHAT)),
             tool_choice=choice if choice in ("none", "required") else None,
             response_schema=ResponseSchema(output.json_schema, name=output.name) if output else None,
-            max_output_tokens=output_limit(value_at(settings, "extra_body"), settings),
         )
         # `TestModel` calls every tool that it is offered, so ours would change the outcome of users' tests.
-        self.call.omits_tool = called.provider == "test"
+        self.omits_tool = called.provider == "test"
 
     @property
     def parameters(self) -> ModelRequestParameters:
         """The request's own, but without the retrieval tool if the model takes no function."""
-        return replace(self._parameters, function_tools=self.call.offered(self._parameters.function_tools))
+        return replace(self._parameters, function_tools=self.offered(self._parameters.function_tools))
 
-    async def fit(self) -> None:
-        """Set `fitted`, which is the very history that was given if nothing is cut."""
-        fitted = await self.call.afit()
-        if len(fitted) != len(self._sent) or not all(map(operator.is_, fitted, self._sent)):
+    async def refit(self) -> None:
+        """Set `fitted`, which stays the very history that was given if nothing is cut."""
+        if list(map(id, fitted := await self.afit())) != list(map(id, self._history)):
             self.fitted = fitted
 
 
@@ -186,11 +167,11 @@ def _unwrapped(model: Model) -> Model:
     return _unwrapped(model.wrapped) if isinstance(model, WrapperModel) else model
 
 
-def _called(model: Model) -> CalledModel:
-    if isinstance(model, FallbackModel):  # only in a durable run, where one fit must serve them all
-        return _called(_unwrapped(min(model.models, key=lambda each: each.context_window or math.inf)))
-    known = {"provider": model.system, "url": model.base_url, "listed_window": model.context_window}
-    return _PYDANTIC_AI.called(model, model.model_name, **known)
+def _called(managers: Managers, model: Model) -> CalledModel:
+    while isinstance(model, FallbackModel):  # only in a durable run, where one fit must serve them all
+        model = _unwrapped(min(model.models, key=lambda each: each.context_window or math.inf))
+    known = {"provider": model.system, "listed_window": model.context_window}
+    return managers.describe(model, model.model_name, model.base_url, **known)
 
 
 def _tools(parameters: ModelRequestParameters, format: str) -> Iterator[tokenport.Tool | Opaque]:
@@ -232,13 +213,12 @@ class _FittedModel(WrapperModel):
         """Put off until the messages are fitted."""
         return messages
 
-    async def _send(
-        self, send: Callable[..., Any], history: list[Any], settings: Any, parameters: Any
-    ) -> Any:
-        attempt = self._begin(self.wrapped, history, settings, parameters)
+    async def _send(self, send: Callable[..., Any], history: Any, settings: Any, parameters: Any) -> Any:
+        request = {"messages": history, "model_settings": settings, "model_request_parameters": parameters}
+        attempt = self._begin(model=self.wrapped, **request)
         while True:
-            await attempt.fit()
-            with attempt.call.retrying(ModelContextWindowExceededError):
+            await attempt.refit()
+            with attempt.retrying(ModelContextWindowExceededError):
                 prepared = self.wrapped.prepare_messages(attempt.fitted, attempt.parameters)
                 return await send(prepared, settings, attempt.parameters)
 
@@ -249,12 +229,11 @@ class _FittedModel(WrapperModel):
     async def request_stream(
         self, messages: Any, model_settings: Any, model_request_parameters: Any, run_context: Any = None
     ) -> AsyncGenerator[Any, None]:
+        async def send(*request: Any) -> Any:
+            return await stack.enter_async_context(wrapped.request_stream(*request, run_context))
+
+        wrapped: Any = self.wrapped
         async with AsyncExitStack() as stack:
-
-            async def send(prepared: list[Any], settings: Any, parameters: Any) -> Any:
-                stream = self.wrapped.request_stream(prepared, settings, parameters, run_context)
-                return await stack.enter_async_context(stream)
-
             yield await self._send(send, messages, model_settings, model_request_parameters)
 
 

@@ -10,10 +10,10 @@ from typing import Any, TypeVar, Unpack
 
 from tokenport import ContextManager, Document, Media, Model
 from tokenport.errors import check_type, require
-from tokenport.integrations._calls import ModelCall, call_of, output_limit
-from tokenport.integrations._managers import CalledModel, Framework, ManagerOptions, Managers
+from tokenport.integrations._calls import CALLS, ModelCall, first_set, retrieval_tool
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
 from tokenport.json_values import value_at
-from tokenport.messages.blocks import extension_of, thaw
+from tokenport.messages.blocks import extension_of
 from tokenport.messages.request import GEMINI
 from tokenport.reading.usage import USAGE_KEY
 
@@ -22,17 +22,14 @@ require("strands", install="strands-agents", extra="strands")
 from strands import Agent, models
 from strands.agent.conversation_manager import NullConversationManager, SlidingWindowConversationManager
 from strands.hooks import AfterModelCallEvent
-from strands.middleware import InvokeModelContext, InvokeModelStage, ModelStopReason, TypedEvent
+from strands.middleware import InvokeModelContext, InvokeModelStage, ModelStopReason
 from strands.plugins import Plugin
 from strands.tools import PythonAgentTool
 from strands.types.exceptions import ContextWindowOverflowException
-from strands.types.tools import ToolResult, ToolUse
 
 __all__ = ["ContextPlugin", "use_counts"]
 
 M = TypeVar("M", bound=models.Model)
-
-_STRANDS = Framework("strands")
 
 
 def use_counts(strands_model: M, model: Model) -> M:
@@ -94,7 +91,7 @@ class ContextPlugin(Plugin):
                 `context_window_limit`, `base_model`, `counting` and `on_event`.
         """
         super().__init__()
-        self._managers = Managers(manager, **options)
+        self._managers = Managers("strands", manager, options)
 
     def init_agent(self, agent: Agent) -> None:
         """Strands' hook: attach the plugin to an agent."""
@@ -103,35 +100,32 @@ class ContextPlugin(Plugin):
         if isinstance(trimmer := agent.conversation_manager, SlidingWindowConversationManager):
             # This default trims the history itself. It stays in place, since saved sessions name its class.
             _replace_method(trimmer, "reduce_context", NullConversationManager().reduce_context)
-        tool = ContextManager.retrieval_tool
-        schema = {"json": thaw(tool.parameters)}
-        spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": schema}
-        agent.tool_registry.process_tools([PythonAgentTool(tool.name, spec, self._retrieve)])
+        name, description, schema = retrieval_tool()
+        spec: Any = {"name": name, "description": description, "inputSchema": {"json": schema}}
+        agent.tool_registry.process_tools([PythonAgentTool(name, spec, self._retrieve)])
         agent.add_middleware(InvokeModelStage, self._invoke_model)
         agent.add_hook(_keep_usage_record, AfterModelCallEvent)
 
-    async def _invoke_model(
-        self, context: InvokeModelContext, next_fn: Any
-    ) -> AsyncGenerator[TypedEvent, None]:
+    async def _invoke_model(self, context: InvokeModelContext, next_fn: Any) -> AsyncGenerator[Any, None]:
         config = context.model.get_config()
         # Strands applies `pin_first` when it trims, which it now never does.
-        first = getattr(value_at(context.agent, "conversation_manager"), "pin_first", None) or 0
-        called = _called(context.model, config)
+        first = value_at(context.agent, "conversation_manager.pin_first") or 0
+        called = _called(self._managers, context.model, config)
         call = ModelCall(
             self._managers,
             _session_id(context.agent),
             context.messages,
-            called=called,
+            called,
+            config,
+            value_at(config, "params"),
             is_held=context.model.stateful,
-            settings=_body(context, config, called.api),
-            live_tools=_STRANDS.live_tools,
+            body=_body(context, config, called.api) if called.api else None,
             pinned=range(first),
             system=context.system_prompt,
             tools=context.tool_specs,
             response_schema=context.structured_output_model,
-            max_output_tokens=output_limit(config, value_at(config, "params")),
         )
-        call.keep_with(context.agent)
+        CALLS.put(context.agent, call)
         while True:
             fitted = context.replace(messages=await call.afit(), tool_specs=call.offered(context.tool_specs))
             with call.retrying(ContextWindowOverflowException):
@@ -142,46 +136,35 @@ class ContextPlugin(Plugin):
                     yield event
                 return
 
-    async def _retrieve(self, tool_use: ToolUse, *, agent: Agent, **_: Any) -> ToolResult:
-        call = call_of(agent) or ModelCall(self._managers, _session_id(agent), agent.messages)
+    async def _retrieve(self, tool_use: Any, *, agent: Agent, **_: Any) -> Any:
+        call = CALLS.get(agent) or ModelCall(self._managers, _session_id(agent), agent.messages)
         text, files, is_error = await call.aretrieve(tool_use["input"])
-        content: Any = [{"text": text}, *map(_file_block, files)]
-        return ToolResult(
-            toolUseId=tool_use["toolUseId"], status="error" if is_error else "success", content=content
-        )
+        status, content = "error" if is_error else "success", [{"text": text}, *map(_file_block, files)]
+        return {"toolUseId": tool_use["toolUseId"], "status": status, "content": content}
 
 
-def _called(model: models.Model, config: Any) -> CalledModel:
-    url = _first(model, "client_args.base_url", "client_args.api_base", "host")
-    called = _STRANDS.called(
-        model,
-        value_at(config, "model_id"),
-        url=url and str(url),
-        window=_first(config, "context_window_limit", "model_info.limits.context_window", "options.num_ctx"),
-        listed_window=model.context_window_limit,
-    )
-    if called.provider == "llamacpp":
-        return replace(called, url=f"{value_at(model, 'base_url')}/v1")
-    if _first(model, "client_args.vertexai", "_custom_client.vertexai"):
-        return replace(called, provider="vertex")
-    return (
-        called if value_at(model, "_bedrock_mantle_config") is None else replace(called, provider="bedrock")
-    )
+def _called(managers: Managers, model: models.Model, config: Any) -> CalledModel:
+    """Each class keeps its address and its window in a place of its own."""
+    url = first_set([model], "client_args.base_url", "client_args.api_base", "host")
+    windows = "context_window_limit", "model_info.limits.context_window", "options.num_ctx"
+    known = {"window": first_set([config], *windows), "listed_window": model.context_window_limit}
+    if first_set([model], "client_args.vertexai", "_custom_client.vertexai"):
+        known["provider"] = "vertex"
+    elif value_at(model, "_bedrock_mantle_config") is not None:
+        known["provider"] = "bedrock"
+    called = managers.describe(model, value_at(config, "model_id"), url, **known)
+    is_llamacpp = called.provider == "llamacpp"
+    return replace(called, url=f"{value_at(model, 'base_url')}/v1") if is_llamacpp else called
 
 
-def _first(holder: object, *paths: str) -> Any:
-    return next(filter(None, (value_at(holder, path) for path in paths)), None)
-
-
-def _body(context: InvokeModelContext, config: Any, api: str | None) -> dict[str, Any]:
-    """Have the model render this call's tools and settings, if its API is one whose bodies we read."""
+def _body(context: InvokeModelContext, config: Any, api: str) -> dict[str, Any]:
+    """Have the model render this call's tools and settings. It is empty for a class that has no way to."""
     model: Any = context.model
     arguments = {"system_prompt": None, "params": value_at(config, "params")} if api == GEMINI else {}
-    with suppress(Exception):  # two of these methods are private, and a subclass may have changed any
-        if api:
-            render = getattr(model, "format_request", None) or model._format_request
-            hello = [{"role": "user", "content": [{"text": "Hello"}]}]
-            return dict(render(hello, context.tool_specs, tool_choice=context.tool_choice, **arguments))
+    with suppress(Exception):  # the second method is private, and a subclass may have changed either
+        render = getattr(model, "format_request", None) or model._format_request
+        hello = [{"role": "user", "content": [{"text": "Hello"}]}]
+        return dict(render(hello, context.tool_specs, tool_choice=context.tool_choice, **arguments))
     return {}
 
 
