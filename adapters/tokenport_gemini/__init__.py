@@ -28,7 +28,7 @@ _PING_SECONDS = 1.0
 
 
 class _Continuation:
-    """Follows one reply over its requests: send each of `requests()`, and give each answer to `read`.
+    """Follows one reply over its requests: give `read` each answer or event of the `responses()`.
 
     Answers are changed in place, so that the format's reader sees one reply that never paused.
     """
@@ -38,22 +38,23 @@ class _Continuation:
     # our reader of usage that the figures are sums over several requests.
     size_key, first_size_key = "promptTokenCount", "initialPromptTokenCount"
 
-    def __init__(self, resource: str, body: Body, *, stream: bool = False) -> None:
-        self._path, self._body = self.first_request(resource, body, stream=stream)
-        self._next: Body | None = self._body
+    def __init__(self, client: Any, model_id: str, body: Body) -> None:
+        self._client, self._resource = client, wire.resource_of(client, model_id)
+        self._next: Body | None = body
         self._token: object = body.get(self.token_key)
         self._sent_tokens: list[object] = []
         self._usage: JsonObject = {}
 
-    def first_request(self, resource: str, body: Body, *, stream: bool) -> tuple[str, Body]:
-        return f"{resource}:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}", body
+    def post(self, body: Body, *, stream: bool) -> Any:
+        method = "streamGenerateContent?alt=sse" if stream else "generateContent"
+        return wire.call(self._client, f"{self._resource}:{method}", body, stream=stream)
 
-    def requests(self) -> Iterator[tuple[str, Body]]:
-        """The path and the body of the request, and then of one more for as long as the reply is paused."""
+    def responses(self, *, stream: bool = False) -> Iterator[Any]:
+        """Send the request, and one more for as long as the reply is paused. Async ones must be awaited."""
         while self._next is not None:
             self._body, self._next, self._earlier_usage = self._next, None, self._usage
             self._sent_tokens.append(self._body.get(self.token_key))
-            yield self._path, self._body
+            yield self.post(self._body, stream=stream)
 
     def read(self, answer: Any) -> Any:
         """The answer with the usage of all requests so far, and no finish reason if another will follow."""
@@ -72,6 +73,9 @@ class _Continuation:
             case {"usageMetadata": {"promptTokenCount": int()} as usage}:
                 self._add_earlier(usage)
         return answer
+
+    def whole(self, replies: list[Any]) -> Any:
+        return self.joined(replies) if len(replies) > 1 else replies[0]
 
     def joined(self, replies: list[Any]) -> Any:
         """The last reply, with the parts of them all."""
@@ -100,8 +104,9 @@ class _InteractionsContinuation(_Continuation):
     token_key = "continuation_token"
     size_key, first_size_key = "total_input_tokens", "initial_input_tokens"
 
-    def first_request(self, resource: str, body: Body, *, stream: bool) -> tuple[str, Body]:
-        return "interactions", {**body, "stream": True} if stream else body
+    def post(self, body: Body, *, stream: bool) -> Any:
+        sent = {**body, "stream": True} if stream else body
+        return wire.call(self._client, "interactions", sent, stream=stream)
 
     def read(self, answer: Any) -> Any:
         """The answer with the usage of all requests so far. A stream's last event is held back until then."""
@@ -166,36 +171,34 @@ class GeminiModel(Model):
     def fetch_limits(self) -> Limits | None:
         """Return the limits that the Developer API gives, or `None`."""
         if self.platform == "gemini":  # Vertex describes a model without its limits
-            match wire.answer_of(wire.call(self.client, wire.resource_of(self.client, self.model_id))):
-                case {"inputTokenLimit": int(limit), **described} if limit > 0:
-                    return Limits(limit, output=described.get("outputTokenLimit") or None)
+            response = wire.call(self.client, wire.resource_of(self.client, self.model_id))
+            match said := wire.answer_of(response):
+                case {"inputTokenLimit": int(limit)} if limit > 0:
+                    return Limits(limit, output=said.get("outputTokenLimit") or None)
         return None
 
     def send(self, body: Body) -> Any:
         """Post the body, and resume until the reply is whole."""
-        reply = self._continuation(wire.resource_of(client := self.client, self.model_id), body)
-        pieces = [reply.read(wire.answer_of(wire.call(client, *each))) for each in reply.requests()]
-        return reply.joined(pieces) if len(pieces) > 1 else pieces[0]
+        reply = self._continuation(self.client, self.model_id, body)
+        return reply.whole([reply.read(wire.answer_of(each)) for each in reply.responses()])
 
     async def asend(self, body: Body) -> Any:
         """As `send`, through the async client."""
-        reply = self._continuation(wire.resource_of(client := self.async_client, self.model_id), body)
-        pieces = [reply.read(wire.answer_of(await wire.call(client, *each))) for each in reply.requests()]
-        return reply.joined(pieces) if len(pieces) > 1 else pieces[0]
+        reply = self._continuation(self.async_client, self.model_id, body)
+        return reply.whole([reply.read(wire.answer_of(await each)) for each in reply.responses()])
 
     def send_stream(self, body: Body) -> Iterator[JsonObject]:
         """Yield the events of a streamed reply."""
-        reply = self._continuation(wire.resource_of(self.client, self.model_id), body, stream=True)
-        for request in reply.requests():
-            with closing(wire.events_of(wire.call(self.client, *request, stream=True))) as events:
+        reply = self._continuation(self.client, self.model_id, body)
+        for response in reply.responses(stream=True):
+            with closing(wire.events_of(response)) as events:
                 yield from map(reply.read, events)
 
     async def asend_stream(self, body: Body) -> AsyncIterator[JsonObject]:
         """As `send_stream`, through the async client."""
-        reply = self._continuation(wire.resource_of(self.async_client, self.model_id), body, stream=True)
-        for request in reply.requests():
-            response = await wire.call(self.async_client, *request, stream=True)
-            async with aclosing(wire.aevents_of(response)) as events:
+        reply = self._continuation(self.async_client, self.model_id, body)
+        for response in reply.responses(stream=True):
+            async with aclosing(wire.aevents_of(await response)) as events:
                 async for event in events:
                     yield reply.read(event)
 

@@ -2,12 +2,13 @@
 
 import re
 from functools import cache
+from inspect import getfullargspec
 from typing import TYPE_CHECKING, Any
 
 from tokenport.catalog import adapter_for, lookup, suggest
 from tokenport.catalog.ids import through_gateway
 from tokenport.catalog.rulebook import load
-from tokenport.errors import InputError, InputTypeError, PluginError, check_type
+from tokenport.errors import InputError, InputTypeError, PluginError, check_optional, check_type
 from tokenport.model import Model
 
 if TYPE_CHECKING:
@@ -39,17 +40,19 @@ def get_model(name: str, **options: Any) -> Model:
     prefix, model_id = split_name(name)
     if not (adapter := prefix or adapter_for(name)):
         raise InputError(_no_adapter(name))
-    if isinstance(base_model := options.get("base_model"), str):
+    if base_model := check_optional(options.get("base_model"), str, "base_model"):
         options["base_model"] = base_model = _without_prefix(base_model)
-    kind = load_adapter(adapter, base_model if isinstance(base_model, str) and base_model else model_id)
+    kind = load_adapter(adapter, base_model or model_id)
     try:
         return kind(model_id, **options)
     except TypeError as error:
         unknown = re.search(r"unexpected keyword argument '(\w+)'", str(error))
         if not (unknown and unknown[1] in options):
             raise
+        constructors = (vars(each)["__init__"] for each in kind.__mro__[:-1] if "__init__" in vars(each))
+        known = dict.fromkeys(name for each in constructors for name in getfullargspec(each).kwonlyargs)
         raise InputTypeError(
-            f"unknown option {unknown[1]!r}: {adapter} takes {', '.join(_options_of(kind))}. "
+            f"unknown option {unknown[1]!r}: {adapter} takes {', '.join(known)}. "
             "Keys, URLs and regions go in the environment, or in client="
         ) from None
 
@@ -86,7 +89,7 @@ def load_adapter(name: str, model_id: str | None = None) -> type[Model]:
     return adapter
 
 
-@cache  # it reads the metadata of every installed package
+@cache  # installed packages' metadata is read once, like a data file
 def _entry_points() -> dict[str, list["EntryPoint"]]:
     from importlib.metadata import entry_points
 
@@ -133,13 +136,6 @@ def _variant_of(name: str) -> str | None:
 
 def _distribution(entry: "EntryPoint") -> str | None:
     return entry.dist.name if entry.dist else None
-
-
-def _options_of(kind: type[Model]) -> list[str]:
-    from inspect import getfullargspec
-
-    constructors = [vars(each)["__init__"] for each in kind.__mro__[:-1] if "__init__" in vars(each)]
-    return list(dict.fromkeys(name for each in constructors for name in getfullargspec(each).kwonlyargs))
 
 
 def _owner(entry: "EntryPoint") -> str:

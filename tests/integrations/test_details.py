@@ -283,7 +283,7 @@ def test_strands_still_has_the_members_that_we_replace_or_read(provider):
         ),
         ("langchain_aws", "ChatBedrockConverse._converse_params"),
         ("langchain_google_genai", "ChatGoogleGenerativeAI._prepare_request"),
-        ("agents", "Handoff._agent_ref run_internal.run_loop.get_model"),
+        ("agents", "Handoff._agent_ref Model._reports_dispatch run_internal.run_loop.get_model"),
         (
             "pydantic_ai.models.openai",
             "OpenAIResponsesModel._trim_before_compaction OpenAIResponsesModel._honors_compaction_boundaries",
@@ -296,6 +296,29 @@ def test_the_frameworks_still_have_the_private_members_that_we_use(module, membe
         attrgetter(*members.split())(import_module(module))
     except AttributeError as error:
         pytest.fail(f"{module} has changed, so mend its integration: {error}")
+
+
+def test_the_frameworks_models_still_keep_their_clients_where_we_look():
+    from agents import OpenAIChatCompletionsModel, OpenAIResponsesModel
+    from langchain_ollama import ChatOllama
+    from openai import AsyncOpenAI
+    from strands.models import gemini, openai, openai_responses
+
+    client = AsyncOpenAI(api_key="none", base_url="http://127.0.0.1:9/v1")
+    used = [
+        (OpenAIChatCompletionsModel("m", client), "_client"),
+        (OpenAIResponsesModel("m", client), "_client"),
+        (ChatOllama(model="m"), "_client._client.base_url"),
+        (gemini.GeminiModel(model_id="m", client_args={"api_key": "none"}), "_custom_client"),
+        (openai.OpenAIModel(model_id="m", client=client), "_custom_client _bedrock_mantle_config"),
+        (openai_responses.OpenAIResponsesModel(model_id="m"), "_custom_client _bedrock_mantle_config"),
+    ]
+
+    for model, members in used:
+        try:
+            attrgetter(*members.split())(model)
+        except AttributeError as error:
+            pytest.fail(f"{type(model).__module__} has changed, so mend its integration: {error}")
 
 
 def test_pydantic_ais_test_model_gives_the_same_output():

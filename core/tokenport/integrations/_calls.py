@@ -20,7 +20,7 @@ from tokenport import ContextManager, FailureEvent, FitResult, Model, ReplyEvent
 from tokenport.context.fitting import MAX_RETRIES
 from tokenport.context.measuring import HopefulCounter
 from tokenport.context.retrieval import RETRIEVAL_TOOL
-from tokenport.integrations._managers import CalledModel, Managers
+from tokenport.integrations._managers import CalledModel, Managers, first_set
 from tokenport.json_values import value_at
 from tokenport.messages import JsonObject, Media, Message, Reply, Request, StopReason, Text, Tool, ToolCall
 from tokenport.messages.blocks import thaw
@@ -104,7 +104,7 @@ class ModelCall:
         self._is_held = is_held or bool(first_set(settings, *managers.facts["held_by"]))
         limits = (value_at(each, name) for each in settings for name in _OUTPUT_LIMITS)
         limit = next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
-        self._fields = {**fields, "max_output_tokens": limit}
+        self._fields: dict[str, Any] = {**fields, "max_output_tokens": limit}
         self._records = _usage_records.setdefault(managers.base, BoundedCache(_REPLIES_KEPT))
         self._errors: list[Exception] = []
 
@@ -164,7 +164,8 @@ class ModelCall:
         model, fields = self._manager.model, dict(self._fields)
         history = read_history(self._history, system=fields.pop("system", None), prefer=model.format)
         request = history.request
-        with suppress(errors.InputError):  # the plain fields then have to do
+        # The rendered body knows the tools and settings best. If it cannot be read, the fields have to do.
+        with suppress(errors.InputError):
             if sent := self._body and as_request(self._body):
                 request = replace(sent, messages=request.messages, system=(*sent.system, *request.system))
                 fields = {"response_schema": sent.response_schema or fields.get("response_schema")}
@@ -175,6 +176,7 @@ class ModelCall:
         if model.limits.source == "override" and (request.max_output_tokens or 0) > model.limits.input / 2:
             request = replace(request, max_output_tokens=None)
         messages, last = list(request.messages), last_reply(request)
+        # A pin counts the framework's items, and several of those may make one message, or one make several.
         sources = [source for source in history.sources if source.message][history.is_lifted :]
         for index, source in enumerate(sources if self._pinned else ()):
             if any(source.start <= pin < source.stop for pin in self._pinned):
@@ -197,6 +199,7 @@ class ModelCall:
             if self._model:
                 notify(self._model, FailureEvent, self._sent_at, operation="generate", error=error)
             self._refusal = as_refusal(error, overflow)
+            # If the agent has no function of its own, a complaint about tools is about the one that we added.
             may_be_ours = not (self._has_functions or self.omits_tool or self.has_output)
             if may_be_ours and _refuses_tools(error, self._refusal):
                 self.omits_tool, self._refusal = True, None
@@ -272,8 +275,3 @@ def as_refusal(error: Exception, overflow: type[Exception]) -> errors.ProviderEr
         is_known = isinstance(refusal, errors.ContextOverflowError)
         return refusal if is_known else errors.ContextOverflowError(str(error))
     return refusal if refusal.status and isinstance(refusal, _REFUSALS) else None
-
-
-def first_set(holders: Iterable[object], *paths: str) -> Any:
-    """The first value that is set in these dicts or objects, at any of these paths."""
-    return next(filter(None, (value_at(holder, path) for holder in holders for path in paths)), None)

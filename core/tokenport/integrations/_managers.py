@@ -101,9 +101,8 @@ class Managers:
         entries = (self.facts["classes"].get(kind.__name__) for kind in type(model).__mro__)
         entry: dict[str, Any] = next(filter(None, entries), {})
         clients = tuple(value_at(model, attribute) for attribute in entry.get("clients", ()))
-        url = url or next(filter(None, (value_at(client, "base_url") for client in clients)), "")
-        fields: dict[str, Any] = {**entry, "clients": clients, "url": str(url), **present(**known)}
-        return CalledModel(str(model_id or type(model).__name__), **fields)
+        found = {"clients": clients, "url": str(url or first_set(clients, "base_url") or "")}
+        return CalledModel(str(model_id or type(model).__name__), **entry | found | present(**known))
 
     def manager_for(self, called: CalledModel | None) -> ContextManager:
         """The manager for this model or, with `None`, the latest. It may ask a server, so it may block."""
@@ -135,6 +134,11 @@ class Managers:
         return ContextManager(model, **self._for_manager)
 
 
+def first_set(holders: Iterable[object], *paths: str) -> Any:
+    """The first value that is set in these dicts or objects, at any of these paths."""
+    return next(filter(None, (value_at(holder, path) for holder in holders for path in paths)), None)
+
+
 def _place(called: CalledModel, options: dict[str, Any]) -> Model:
     """Our model for the framework's: by its API if that is known, or else by its provider or its id."""
     clients = {_client_option(client): client for client in called.clients if client is not None}
@@ -149,6 +153,7 @@ def _place(called: CalledModel, options: dict[str, Any]) -> Model:
     if called.api:
         model = get_model(f"{called.api}:{called.model_id}", **(options | clients if clients else offline))
         # The adapter knows its maker's address and the clouds' clients, but not who is behind a proxy.
+        # So a host that the catalog knows is set here, unless that adapter serves it anyway.
         if host and is_self_hosted(host) is not None and host not in (called.api.partition("-")[0], "azure"):
             model.platform = host
         elif called.url and not (host_at(called.url) or clients) and model.platform == "openai":

@@ -11,15 +11,8 @@ from typing import Any, Unpack
 
 from tokenport import ContextManager, Document, Media, ResponseSchema
 from tokenport.errors import require
-from tokenport.integrations._calls import (
-    CALLS,
-    ModelCall,
-    as_refusal,
-    first_set,
-    is_retrieval,
-    retrieval_tool,
-)
-from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
+from tokenport.integrations._calls import CALLS, ModelCall, as_refusal, is_retrieval, retrieval_tool
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
 from tokenport.json_values import camel_case, present, to_base64, value_at
 from tokenport.reading.usage import USAGE_KEY
 

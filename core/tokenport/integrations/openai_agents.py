@@ -21,8 +21,8 @@ from typing import Any, TypeVar, Unpack, cast
 from tokenport import ContextManager, Image, Media, ResponseSchema
 from tokenport.errors import check_type, require
 from tokenport.formats.shapes import PIN_KEY
-from tokenport.integrations._calls import CALLS, ModelCall, first_set, is_retrieval, retrieval_tool
-from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
+from tokenport.integrations._calls import CALLS, ModelCall, is_retrieval, retrieval_tool
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
 from tokenport.json_values import parse_json, value_at, without
 from tokenport.messages.blocks import data_url
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar, Unpack
 
 from tokenport import ContextManager, Document, Media, Model
 from tokenport.errors import check_type, require
-from tokenport.integrations._calls import CALLS, ModelCall, first_set, retrieval_tool
-from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers
+from tokenport.integrations._calls import CALLS, ModelCall, retrieval_tool
+from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
 from tokenport.json_values import value_at
 from tokenport.messages.blocks import extension_of
 from tokenport.messages.request import GEMINI
