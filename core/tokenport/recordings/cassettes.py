@@ -119,9 +119,7 @@ def _loader() -> Any:
     yaml = _yaml()
 
     def untagged(loader: Any, node: Any) -> Any:
-        if isinstance(node, yaml.ScalarNode):
-            return loader.construct_scalar(node)
-        return getattr(loader, f"construct_{node.id}")(node, deep=True)  # a mapping or a sequence
+        return getattr(loader, f"construct_{node.id}")(node)  # a scalar, a sequence or a mapping
 
     loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
     loader.add_constructor(None, untagged)
@@ -168,16 +166,13 @@ def load_exchanges(data: bytes, name: str) -> Iterator[Exchange]:
 
 def exchanges_in(document: Any, place: str) -> Iterator[Exchange | None]:
     """The exchanges of one document, with `None` for each that is gRPC's or a WebSocket's."""
-    with errors_at(place):
-        read_body = _har_body if isinstance(value_at(document, "log.entries"), list) else _recorders_body
-        if isinstance(document, dict) and VERSION_KEY in document:
-            if (version := document[VERSION_KEY]) != VERSION:
-                raise InputError(
-                    f"the cassette has format version {version!r}, not {VERSION}; upgrade tokenport"
-                )
-            read_body = _own_body
-        if (interactions := interactions_in(document)) is None:
-            raise InputError("not a cassette: it has no list of interactions")
+    read_body = _har_body if isinstance(value_at(document, "log.entries"), list) else _recorders_body
+    if isinstance(document, dict) and VERSION_KEY in document:
+        if (version := document[VERSION_KEY]) != VERSION:
+            raise InputError(f"{place}: it has format version {version!r}, not {VERSION}; upgrade tokenport")
+        read_body = _own_body
+    if (interactions := interactions_in(document)) is None:
+        raise InputError(f"{place}: not a cassette: it has no list of interactions")
     for number, each in enumerate(interactions, 1):
         with errors_at(f"{place}: interaction {number}"):
             yield None if each is _NOT_HTTP else _read_interaction(_mapping(each, "it"), read_body)

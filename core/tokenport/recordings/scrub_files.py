@@ -21,7 +21,7 @@ from urllib.parse import unquote
 from tokenport import secrets
 from tokenport.errors import InputError
 from tokenport.files import decode_text, write_atomically
-from tokenport.json_values import to_base64
+from tokenport.json_values import as_list, to_base64
 from tokenport.recordings import cassettes
 from tokenport.recordings.cassettes import errors_at
 from tokenport.recordings.http import Exchange, decompress, decompress_har, from_base64, recompress
@@ -39,6 +39,8 @@ _HAR_COOKIE = SecretPattern("cookie", r"(.+)", severity="medium")
 _HAR_COOKIE_FIELDS = ("comment", "domain", "expires", "httponly", "name", "path", "samesite", "secure")
 _SHORTEST = 8  # no pattern finds a secret in fewer characters, outside a header
 _COMMENT_OR_LONG_KEY = re.compile(r"#[^\r\n]*|[\w.-]{20,}")
+
+_Span = tuple[int, int]
 
 
 @dataclass(frozen=True, order=True)
@@ -121,7 +123,7 @@ _HAR_PAIRS = (("headers",), ("cookies",), ("params",))  # lists of `name` and `v
 class _Value(NamedTuple):
     """A scalar of YAML or JSON, with what its surroundings say about it."""
 
-    span: tuple[int, int]
+    span: _Span
     """Where it stands in the file's text."""
     text: str
     packing: str | None = None
@@ -160,7 +162,7 @@ def _read_values(text: str) -> list[_Value]:
         trees = map(partial(_json_tree, scalars=_JSON_SCALAR.finditer(text)), documents)
     else:
         trees = map(partial(_yaml_tree, starts=_line_starts(text, _YAML_LINE_BREAK)), documents)
-    by_place: dict[tuple[int, int], _Value] = {}
+    by_place: dict[_Span, _Value] = {}
     for value in (value for tree in trees for value in _walk(tree)):
         by_place.setdefault(value.span, value)  # YAML's aliases lead to it more than once
     spans = sorted(by_place)
@@ -182,35 +184,32 @@ def _json_tree(data: Any, scalars: Iterator[re.Match[str]]) -> _Tree:
 def _yaml_tree(node: Any, starts: list[int]) -> _Tree:
     if isinstance(node.value, str):
         start, end = (starts[mark.line] + mark.column for mark in (node.start_mark, node.end_mark))
-        return _Value(
-            (start, end), node.value, "base64" if node.tag in _BINARY_TAGS else None, quoting="yaml"
-        )
+        packing = "base64" if node.tag in _BINARY_TAGS else None
+        return _Value((start, end), node.value, packing, quoting="yaml")
     pairs = ((str(each[0].value), each[1]) if isinstance(each, tuple) else ("", each) for each in node.value)
     # A pickled request has `_headers` for `headers`.
     return [(key.lower().lstrip("_"), _yaml_tree(item, starts)) for key, item in pairs]
 
 
-def _walk(
-    tree: _Tree, keys: tuple[str, ...] = (), headers: Sequence[_Value] = (), label: str | None = None
-) -> Iterator[_Value]:
+def _walk(tree: _Tree, keys: tuple[str, ...] = (), headers: Sequence[_Value] = ()) -> Iterator[_Value]:
+    """Each scalar, with its surroundings filled in."""
     if isinstance(tree, _Value):
-        yield _Value(tree.span, tree.text, _packing(tree, keys, label), keys, headers, tree.quoting)
+        yield _Value(tree.span, tree.text, _packing(tree, keys), keys, headers, tree.quoting)
         return
     texts = {key: item.text for key, item in tree if isinstance(item, _Value)}
     if "headers" not in keys and "headers" in dict(tree):
-        # go-vcr has the length in a field of its own.
-        headers = list(
-            _walk([each for each in tree if each[0] in ("headers", "content_length")], ("headers",))
-        )
+        fields = [each for each in tree if each[0] in ("headers", "content_length")]  # the second is go-vcr's
+        headers = list(_walk(fields, ("headers",)))
     for key, item in tree:
-        label = texts.get(_BASE64_LABELS.get(key, "?"))
+        if isinstance(item, _Value) and texts.get(_BASE64_LABELS.get(key, "?")) == "base64":
+            item = item._replace(packing="base64")
         if key == "value" and "name" in texts and keys[-1:] in _HAR_PAIRS:
             key = texts["name"].lower()
-        yield from _walk(item, (*keys, key) if key else keys, headers, label)
+        yield from _walk(item, (*keys, key) if key else keys, headers)
 
 
-def _packing(value: _Value, keys: tuple[str, ...], label: str | None) -> str | None:
-    is_labelled = value.packing or label == "base64" or keys[-1:] in (("base64_string",), ("b64",))
+def _packing(value: _Value, keys: tuple[str, ...]) -> str | None:
+    is_labelled = value.packing or keys[-1:] in (("base64_string",), ("b64",))
     # An editor may have decoded a body and left its label, so the text has the last word.
     if is_labelled and re.fullmatch(r"[A-Za-z0-9+/\s]++[=\s]*+", value.text) and from_base64(value.text):
         return "base64"
@@ -269,35 +268,29 @@ class _Search:
             by_name = secrets.header_value_patterns(name)
             self._scrubber(anywhere, by_name or self.patterns, name if by_name else None)(text)
 
-    def _scrubber(
-        self, span: tuple[int, int], patterns: list[SecretPattern], header: str | None = None
-    ) -> Change:
+    def _scrubber(self, span: _Span, patterns: list[SecretPattern], header: str | None = None) -> Change:
         """A function that replaces these patterns in a text from within `span`, and notes each finding."""
         self.swaps = {}
 
         def note(pattern: SecretPattern, match: re.Match[str]) -> bool:
-            if self._is_harmless(secret := match[1].strip(), pattern.kind, header or ""):
+            if self._is_harmless(secret := match[1].strip(), [pattern.kind, *as_list(header)]):
                 return False
             # A value's own escapes may differ from the body's, so a secret is known again by its start.
             if self.skips_known and any(known[:20] == secret[:20] for _, known in self.found):
                 return True
-            is_routing = pattern.kind == "cookie" and any(
-                map(_ROUTING_COOKIE.match, (match[0], f"{header}="))
-            )
+            is_routing = _ROUTING_COOKIE.match(match[0]) or _ROUTING_COOKIE.match(f"{header}=")
             line = bisect(self.lines, max(span[0], self.text.find(secret[:24], *span)))
             excerpt = re.sub(r"[^ -~]", "?", secret[: min(7, len(secret) // 4)]) + "*" * 8
-            severity = "low" if is_routing else pattern.severity
+            severity = "low" if is_routing and pattern.kind == "cookie" else pattern.severity
             self.found.setdefault((line, secret), FoundSecret(line, pattern.kind, excerpt, severity, header))
             self.swaps[match[1]] = pattern.placeholder
             return True
 
         return lambda text: replace_secrets(text, patterns, note)
 
-    def _is_harmless(self, secret: str, *names: str) -> bool:
+    def _is_harmless(self, secret: str, names: list[str]) -> bool:
         """Whether it is a placeholder, or is allowed by its value or by one of these names."""
-        by_name = any(
-            fnmatchcase(name.lower(), each.lower()) for each in self.allow for name in names if name
-        )
+        by_name = any(fnmatchcase(name.lower(), each.lower()) for each in self.allow for name in names)
         by_value = any(each == secret or fnmatchcase(secret, each) for each in self.allow)
         return by_name or by_value or _PLACEHOLDER.search(unquote(secret)) is not None
 

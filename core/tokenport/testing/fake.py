@@ -10,10 +10,9 @@ from tokenport.counting.text.tokenizer import Tokenizer
 from tokenport.errors import ContextOverflowError
 from tokenport.formats import Format, StreamReader
 from tokenport.json_values import compact_json
-from tokenport.messages import Delta, Message
-from tokenport.messages.blocks import Block, JsonObject, Reasoning, Text, ToolCall
+from tokenport.messages import Block, Delta, JsonObject, Message, Reasoning, Reply, Request, Text, ToolCall
 from tokenport.messages.facts import Target
-from tokenport.messages.request import ReasoningDelta, Reply, Request, TextDelta, ToolCallDelta, Usage
+from tokenport.messages.request import ReasoningDelta, StopReason, TextDelta, ToolCallDelta, Usage
 from tokenport.messages.serialize import decode, encode
 from tokenport.model import Model
 from tokenport.model.counter import Body
@@ -108,36 +107,25 @@ class FakeModel(Model):
             raise ContextOverflowError(message, input_tokens=input_tokens, limit=self.limits.input)
 
         answer = self._script(request) if callable(self._script) else next(self._script, None)
-        if answer is None and callable(self._script):
-            raise AssertionError(f"FakeModel's function returned no answer for call {len(self.requests)}")
         if answer is None:
-            raise AssertionError(f"FakeModel has no reply left for call {len(self.requests)}")
+            problem = "'s function returned no answer" if callable(self._script) else " has no reply left"
+            raise AssertionError(f"FakeModel{problem} for call {len(self.requests)}")
         if isinstance(answer, Exception):
             raise answer
         reply = answer if isinstance(answer, Reply) else self._reply(answer, request, input_tokens)
-        return {"message": encode(reply.message), "usage": encode(reply.usage), "stop": reply.stop_reason}
+        return {name: encode(getattr(reply, name)) for name in ("message", "usage", "stop_reason")}
 
     def send_stream(self, body: Body) -> Iterator[JsonObject]:
         yield self.send(body)
 
-    def _reply(
-        self, answer: str | Block | Iterable[str | Block] | Message, request: Request, input_tokens: int
-    ) -> Reply:
+    def _reply(self, answer: Any, request: Request, input_tokens: int) -> Reply:
         message = answer if isinstance(answer, Message) else Message("assistant", answer)
-        limit = request.max_output_tokens
-        is_cut_off = limit is not None and self.count_part(message) > limit
-        if is_cut_off:
-            message = replace(message, content=(Text(message.text[: 4 * (limit or 0)]),))
-        return Reply(
-            message=message,
-            usage=Usage(input_tokens=input_tokens, output_tokens=self.count_part(message)),
-            stop_reason="max_tokens" if is_cut_off else "tool_use" if message.tool_calls else "end_turn",
-        )
+        stop_reason: StopReason = "tool_use" if message.tool_calls else "end_turn"
+        if (limit := request.max_output_tokens) is not None and self.count_part(message) > limit:
+            message, stop_reason = replace(message, content=(Text(message.text[: 4 * limit]),)), "max_tokens"
+        usage = Usage(input_tokens=input_tokens, output_tokens=self.count_part(message))
+        return Reply(message=message, usage=usage, stop_reason=stop_reason)
 
 
 def _decode_reply(body: JsonObject) -> Reply:
-    return Reply(
-        message=decode(body["message"], "reply"),
-        usage=decode(body["usage"], "usage"),
-        stop_reason=body["stop"],
-    )
+    return Reply(**{name: decode(value, name) for name, value in body.items()})

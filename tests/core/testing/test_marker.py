@@ -116,8 +116,9 @@ def test_dummy_keys_reach_every_fixture_and_no_other_test(project, server):
             return os.environ.get("OPENAI_API_KEY")
 
         @pytest.mark.cassette
-        def test_marked(narrow, wide):
+        def test_marked(narrow, wide, monkeypatch):
             assert wide and narrow and os.environ["OPENAI_API_KEY"] and os.environ["GEMINI_API_KEY"]
+            monkeypatch.setenv("GEMINI_API_KEY", "mine")  # undone with `cleared`, by putting the dummy back
 
         @pytest.mark.vcr(record_mode="once")
         def test_pytest_recordings_own_marker(vcr):
@@ -131,7 +132,7 @@ def test_dummy_keys_reach_every_fixture_and_no_other_test(project, server):
         import os
 
         def test_after_the_module():
-            assert "OPENAI_API_KEY" not in os.environ
+            assert not {"OPENAI_API_KEY", "GEMINI_API_KEY"} & set(os.environ)
         """,
         "test_later.py",
         prelude="",

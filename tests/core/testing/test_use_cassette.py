@@ -302,7 +302,7 @@ def test_a_replay_on_a_slow_machine_still_counts_natively(server, recording, pat
     server.script(Answer.json({"tokens": 41}), Answer.json({"tokens": 42}))
     with recording():
         assert [Slow("m", count_timeout=60).count_tokens(text) for text in "ab"] == [41, 42]
-    monkeypatch.setattr("tokenport.model._CONNECT_SECONDS", 0.001)
+    monkeypatch.setattr("tokenport.model.base._CONNECT_SECONDS", 0.001)
     with use_cassette(path):
         assert Slow("m", count_timeout=0.001).count_tokens("a") == 41
         assert asyncio.run(Slow("m", count_timeout=0.001).acount_tokens("b")) == 42

@@ -21,16 +21,15 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 from unittest import mock
 
 from tokenport.catalog.rulebook import load
 from tokenport.errors import InputError, InputTypeError
-from tokenport.messages import Note
 from tokenport.model import threads
 from tokenport.model.counter import Counter, NativeMemory
 from tokenport.secrets import PROJECT
@@ -41,11 +40,12 @@ from tokenport.testing.plugin import Run
 
 __all__ = ["CassetteMiss", "use_cassette"]
 
+__tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
+
 # On a busy machine, importing an SDK can outlast a count's deadline, and the count would then fall back.
-_REPLAY_DEADLINE_SECONDS = 600.0
+_PATIENCE = 600.0  # seconds
 
 _process = threading.Lock()
-"""Held by the cassette of a test or a block, which shares the process with no other such cassette."""
 
 
 @contextmanager
@@ -88,7 +88,6 @@ def use_cassette(
         CassetteMiss: A request was not in the cassette, or, with `strict`, a recorded one was not made.
         InputError: An option is wrong, the file cannot be read or written, or another cassette is in use.
     """
-    __tracebackhide__ = True
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"path must be a string or a path, not {type(path).__name__}")
     if not isinstance(record, bool):  # "none" and "0" are true
@@ -98,7 +97,7 @@ def use_cassette(
     options = options.adding(ignore=ignore, mask=mask, passthrough=passthrough, shared=shared, redact=redact)
     options = options.adding(keep_headers=keep_headers, strict=strict, recorded_against=recorded_against)
     cassette = (Recorder if record else Player)(Path(path).absolute(), options, run.item if run else None)
-    with in_use(cassette, "test"):
+    with alone(cassette), in_use(cassette):
         try:
             yield
         except Exception:
@@ -110,52 +109,50 @@ def use_cassette(
 
 
 @contextmanager
-def in_use(cassette: Player | Recorder, serving: Literal["test", "fixture", "autouse"]) -> Iterator[None]:
+def alone(cassette: Player | Recorder) -> Iterator[None]:
+    """Claim the process for a test or a block. A fixture's cassette makes no claim, and gives way to one."""
+    if not _process.acquire(blocking=False):
+        raise InputError(f"{cassette.path}: another cassette is in use, and covers the whole process")
+    try:
+        # A wrong `vcr_config` or a damaged file is an error now, and not in the midst of a request.
+        _ = cassette.recorded if isinstance(cassette, Player) else cassette.filters
+        yield
+    finally:
+        _process.release()
+
+
+@contextmanager
+def in_use(cassette: Player | Recorder, *, autouse: bool = False) -> Iterator[Hooks]:
     """Send the process's requests to the cassette, over whatever is patched so far.
 
-    Uses may nest, and the innermost gets the requests. So a fixture may call `use_cassette`.
-
-    Args:
-        serving: A test or a block, a fixture of a wider scope, or autouse fixtures of any scope.
+    Uses may nest, and the innermost gets the requests. `autouse` says that it serves such fixtures.
     """
-    with ExitStack() as stack:
-        if serving == "test":
-            if not _process.acquire(blocking=False):
-                raise InputError(f"{cassette.path}: another cassette is in use, and covers the whole process")
-            stack.callback(_process.release)
-            # A wrong `vcr_config` or a damaged file is an error now, and not in the midst of a request.
-            _ = cassette.filters, isinstance(cassette, Player) and cassette.recorded
-        if Run.current:
-            Run.current.opened.add(str(cassette.path.resolve()))
-        hooks = stack.enter_context(Hooks())
+    if Run.current:
+        Run.current.opened.add(str(cassette.path.resolve()))
+    with Hooks() as hooks:
         cassette.intercept(hooks)
         _count_afresh(cassette, hooks)
         if isinstance(cassette, Recorder):
             hooks.add(socket.socket, "connect", partial(_note_peer, cassette))
         else:
-            hooks.add(threads, "within", _patiently)
-            hooks.add(threads, "awithin", _patiently)
+            hooks.add(threads, "within", lambda real, seconds, call: real(max(seconds, _PATIENCE), call))
             _close_network(cassette, hooks)
-            _lend_credentials(hooks, export=serving != "autouse")
-        yield
+            _lend_credentials(hooks, export=not autouse)
+        yield hooks
 
 
 def _count_afresh(cassette: Player | Recorder, hooks: Hooks) -> None:
     """Give every model an empty memory of native counts and outages, so that no test affects another."""
 
-    class Watched(NativeMemory):
-        def record_failure(self, error: Exception, key: bytes = b"") -> Note:
-            cassette.count_failed(error)
-            return super().record_failure(error, key)
-
     def memory(counter: Counter) -> Any:
-        return cassette.memories.setdefault(counter.target, Watched(counter.target.model_id))
+        return cassette.memories.setdefault(counter.target, NativeMemory(counter.target.model_id))
+
+    def record_failure(real: Any, memory: NativeMemory, error: Exception, *args: Any, **options: Any) -> Any:
+        cassette.count_failed(error)
+        return real(memory, error, *args, **options)
 
     hooks.enter_context(mock.patch.object(Counter, "memory", property(memory, lambda *_: None)))
-
-
-def _patiently(within: Any, seconds: float, call: Any) -> Any:
-    return within(max(seconds, _REPLAY_DEADLINE_SECONDS), call)
+    hooks.add(NativeMemory, "record_failure", record_failure)
 
 
 # The network
@@ -182,11 +179,9 @@ def _close_network(player: Player, hooks: Hooks) -> None:
         )
 
     def connect(real: Any, sock: socket.socket, address: Any) -> Any:
-        if sock.family in _INTERNET:
-            host, port = os.fsdecode(address[0]), address[1]
-            if not player.open_to(host, port):
-                sock.close()  # callers clean up after an OSError only
-                refuse(host, port)
+        if sock.family in _INTERNET and not player.open_to(host := os.fsdecode(address[0]), address[1]):
+            sock.close()  # callers clean up after an OSError only
+            refuse(host, address[1])
         return real(sock, address)
 
     def getaddrinfo(real: Any, /, host: Any, port: Any, *args: Any, **options: Any) -> Any:

@@ -25,48 +25,41 @@ import pytest
 from tokenport.errors import InputError
 from tokenport.json_values import without
 from tokenport.testing import plugin
-from tokenport.testing.cassettes import in_use
+from tokenport.testing.cassettes import alone, in_use
 from tokenport.testing.cassettes.options import OPTION_NAMES, Options, project_options
 from tokenport.testing.cassettes.playback import CassetteMiss, Player, Recorder
 from tokenport.testing.plugin import Run, gets_cassette
+
+__tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
 
 _CASSETTE = pytest.StashKey[Player | Recorder]()
 _PASSED = pytest.StashKey[bool]()
 
 
-@pytest.hookimpl(wrapper=True, trylast=True)
-def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
-    __tracebackhide__ = True
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
     if gets_cassette(item):
         _options(item)  # a mistake in them fails this test, and not a fixture that others share
         _add_fixtures(item)
-    yield from _failing_on_a_miss(item)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
-    __tracebackhide__ = True
-    yield from _failing_on_a_miss(item)
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
-    __tracebackhide__ = True
-    try:
-        yield from _failing_on_a_miss(item)
-    finally:
-        if (cassette := item.stash.get(_CASSETTE, None)) is not None:
-            del item.stash[_CASSETTE]  # items live for the whole run, and a cassette may be large
-    if cassette is not None and item.stash.get(_PASSED, False):
-        unplayed = _finish(cassette)
+    yield  # raises if the teardown fails
+    if _CASSETTE in item.stash and item.stash.get(_PASSED, False):
+        unplayed = _finish(cassette := item.stash[_CASSETTE])
         if Run.current:
             Run.current.unplayed.update((str(cassette.path), request) for request in unplayed)
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, Any]:
+    """A miss is the failure of the phase that it came in, even if something caught it."""
+    if _CASSETTE in item.stash:
+        missed = pytest.CallInfo.from_call(item.stash[_CASSETTE].raise_first_miss, call.when)
+        call.excinfo = missed.excinfo or call.excinfo
+        if call.when == "teardown":
+            del item.stash[_CASSETTE]  # items live for the whole run, and a cassette may be large
     if call.excinfo and call.excinfo.errisinstance(CassetteMiss) and not item.config.getoption("fulltrace"):
         frames = _projects_frames(call.excinfo.tb, item.config.rootpath) or call.excinfo.tb
         call.excinfo = pytest.ExceptionInfo.from_exception(call.excinfo.value.with_traceback(frames))
@@ -79,7 +72,6 @@ def pytest_runtest_makereport(
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, object, object]:
     """Give a wider fixture its cassette, for its setup and again for its teardown."""
-    __tracebackhide__ = True
     running = Run.current.item if Run.current and request.scope != "function" else None
     if running is None or (item := _marked_user(running, request)) is None:
         return (yield)
@@ -87,7 +79,7 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, objec
     path = plugin.shared_folder(item.config) / plugin.file_name(name)
     cassette = _cassette(item, path, path, replace(_options(item), strict=False))
     cassette.test = running  # only a test that is running has its `vcr_config`
-    use = partial(in_use, cassette, "autouse" if _is_autouse(fixturedef) else "fixture")
+    use = partial(in_use, cassette, autouse=_is_autouse(fixturedef))
     # Finalizers run in reverse, so the fixture's own teardown falls between the two that are added here.
     request.addfinalizer((teardown := ExitStack()).close)
     try:
@@ -101,17 +93,16 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, objec
 
 
 @pytest.fixture
-def _tokenport_before_autouse(request: pytest.FixtureRequest) -> Iterator[None]:
+def _tokenport_before_autouse(request: pytest.FixtureRequest) -> Iterator[ExitStack]:
     item = request.node
     cassette = _cassette(item, plugin.path_to_play(item), plugin.path_to_record(item), _options(item))
     item.stash[_CASSETTE] = cassette
-    with in_use(cassette, "autouse"):
-        yield
+    with in_use(cassette, autouse=True) as until_the_end:
+        yield until_the_end
 
 
 @pytest.fixture
-def _tokenport_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
-    __tracebackhide__ = True
+def _tokenport_cassette(request: Any, _tokenport_before_autouse: ExitStack) -> Iterator[None]:
     cassette = request.node.stash[_CASSETTE]
     # --block-network knows neither our marker nor its passthrough, and a replay blocks the rest itself.
     if blocker := sys.modules.get("pytest_recording.network"):
@@ -119,7 +110,9 @@ def _tokenport_cassette(request: pytest.FixtureRequest) -> Iterator[None]:
             blocker.unblock()
         elif cassette.options.passthrough or cassette.filters.is_configured:
             blocker.unblock_socket()
-    with in_use(cassette, "test"):
+    with alone(cassette):
+        # It outlasts the autouse fixtures: as their `monkeypatch` is undone, it may put a dummy key back.
+        _tokenport_before_autouse.enter_context(in_use(cassette))
         yield
 
 
@@ -160,32 +153,22 @@ def _options(item: pytest.Item) -> Options:
 
 
 def _finish(cassette: Player | Recorder) -> list[str]:
-    __tracebackhide__ = True
     try:
         return cassette.finish()
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
-def _failing_on_a_miss(item: pytest.Item) -> Generator[None]:
-    """Run one phase of a test. A miss is its failure, even if something caught it."""
-    __tracebackhide__ = True
-    try:
-        yield
-    finally:
-        if _CASSETTE in item.stash:
-            item.stash[_CASSETTE].raise_first_miss()
-
-
 def _projects_frames(entry: TracebackType | None, root: Path) -> TracebackType | None:
-    """A traceback without the SDKs' frames, which would bury the diff."""
-    while entry:
-        path = Path(entry.tb_frame.f_code.co_filename)
-        if path.is_relative_to(root) and "site-packages" not in path.parts:
-            rest = _projects_frames(entry.tb_next, root)
-            return TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-        entry = entry.tb_next
-    return None
+    """A traceback without the SDKs' frames, which would bury the diff.
+
+    `Traceback.filter` would not do, since pytest goes back to the raw frames as it writes its report.
+    """
+    if entry is None:
+        return None
+    path, rest = Path(entry.tb_frame.f_code.co_filename), _projects_frames(entry.tb_next, root)
+    is_own = path.is_relative_to(root) and "site-packages" not in path.parts
+    return TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno) if is_own else rest
 
 
 def _add_fixtures(item: Any) -> None:

@@ -30,6 +30,8 @@ from tokenport.testing.cassettes.matching import MatchKey, diff_with_nearest, ke
 from tokenport.testing.cassettes.options import Address, Options
 from tokenport.testing.plugin import SHARED_FOLDER
 
+__tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
+
 _Traffic = TypeVar("_Traffic", bound=HttpRequest)
 
 
@@ -69,7 +71,6 @@ class Cassette(transports.Interceptor):
 
     def raise_first_miss(self) -> None:
         """Raise the first miss again, in case the code under test caught it, and forget them all."""
-        __tracebackhide__ = True
         misses, self._misses = self._misses, []
         if misses:
             raise misses[0]
@@ -127,7 +128,6 @@ class Player(Cassette):
         return [_Recorded(exchange, self._keys(exchange)) for exchange in self._read(self.path)]
 
     def answer(self, call: HttpRequest) -> Exchange | None:
-        __tracebackhide__ = True
         try:
             if not _is_for(self.options.passthrough, call):
                 keys = self._keys(call)
@@ -152,14 +152,12 @@ class Player(Cassette):
         """What passed through is not kept."""
 
     def miss(self, problem: str, remedy: str | None = None) -> NoReturn:
-        __tracebackhide__ = True
         remedy = remedy or f"To record it: {self.record_hint}"
         self._misses.append(error := CassetteMiss(f"{problem}\n\nCassette: {self.path}\n{remedy}"))
         raise error
 
     def count_failed(self, error: Exception) -> None:
         """A model is about to count offline. That hides a missing key or SDK, unless nothing was recorded."""
-        __tracebackhide__ = True
         if _could_not_ask(error) and not all(recorded.played for recorded in self.recorded):
             self.miss(
                 f"A count fell back without making its request: {error}\n"
@@ -168,7 +166,6 @@ class Player(Cassette):
 
     def finish(self) -> list[str]:
         """End a replay that passed. Returns the recorded requests that were not made, each in a few words."""
-        __tracebackhide__ = True
         self.raise_first_miss()
         unplayed = [
             f"{recorded.keys[-1].target} (request {number} of {len(self.recorded)})"
@@ -180,7 +177,6 @@ class Player(Cassette):
         return unplayed
 
     def _explain_miss(self, call: HttpRequest, key: MatchKey) -> NoReturn:
-        __tracebackhide__ = True
         if _is_for(self.options.shared, call):
             self.miss(f"{key.target} is shared, and has no recording in {self._shared_path(call)}.")
         known = [recorded.keys[-1] for recorded in self.recorded]
@@ -218,8 +214,8 @@ class Recorder(Cassette):
         super().__init__(path, options, test)
         self.peers: set[tuple[str, int]] = set()
         """The IP addresses and ports that were connected to."""
-        self._exchanges: list[Exchange] = []
-        self._hosts: set[str] = set()
+        self._kept: list[tuple[str, Exchange]] = []
+        """Each scrubbed exchange, after the host that it really went to."""
         self._unanswered: set[MatchKey] = set()
         self._errors: list[str] = []
         self._warnings: list[str] = []
@@ -255,8 +251,8 @@ class Recorder(Cassette):
                 raise InputError(self._errors[0])
             if self._unanswered:  # a fallback may have hidden that from the test, but the replay would miss
                 raise InputError(f"{min(self._unanswered.copy()).target} got no complete response")
-            if self._exchanges:
-                self._write(self.path, self._exchanges.copy(), self._hosts.copy())
+            if self._kept:
+                self._write(self.path, self._kept.copy())
             elif self.path.exists():
                 self._warnings.append("was left as it is: no request was made, or none that it would hold")
         for warning in dict.fromkeys(self._warnings):
@@ -283,10 +279,9 @@ class Recorder(Cassette):
             # Written at once: the test may fail, and no later test will make the request.
             with errors_at(path := self._shared_path(exchange)):
                 if exchange.status < 400 or not path.exists():
-                    self._write(path, [saved], {host})
+                    self._write(path, [(host, saved)])
             return
-        self._hosts.add(host)
-        self._exchanges.append(saved)
+        self._kept.append((host, saved))
         # Parsed, since a filter may write the same JSON with other white space.
         before, after = (each.response_json() or each.response_body for each in (exchange, saved))
         # Only the SDK reads a reply that grants a token, and any token serves it in a replay.
@@ -296,7 +291,8 @@ class Recorder(Cassette):
                 f"did: {key_of(saved, self.options).target}"
             )
 
-    def _write(self, path: Path, exchanges: list[Exchange], hosts: set[str]) -> None:
+    def _write(self, path: Path, kept: list[tuple[str, Exchange]]) -> None:
+        hosts, exchanges = zip(*kept, strict=True)
         peers = {ip for ip, port in self.peers.copy() if not self.open_to(ip, port)}
         write_cassette(path, exchanges, derive_label(hosts, peers, self.options.recorded_against))
 

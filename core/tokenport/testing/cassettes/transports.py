@@ -30,6 +30,8 @@ from tokenport.json_values import without
 from tokenport.recordings.cassettes import dump_json, read_headers
 from tokenport.recordings.http import Exchange, HttpRequest, decompress
 
+__tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
+
 # These open no connection: they call the user's own app or mock, whatever host the URL names.
 _IN_PROCESS = {"ASGITransport", "MockTransport", "WSGITransport"}
 _inside: ContextVar[tuple[str, ...]] = ContextVar("inside", default=())
@@ -57,7 +59,6 @@ class Hooks(ExitStack):
         real = getattr(owner, name)
 
         def hook(*args: Any, **options: Any) -> Any:
-            __tracebackhide__ = True
             if self.layers[-1:] != [self] or unless_inside in _inside.get():
                 return real(*args, **options)
             token = _inside.set((*_inside.get(), name))
@@ -93,7 +94,6 @@ class Interceptor(vcr.cassette.Cassette):  # type: ignore[misc]
 
     def can_play_response_for(self, request: Request) -> bool:
         """vcrpy first asks and then takes. Both happen here, so that no other thread comes in between."""
-        __tracebackhide__ = True
         request.answer = self.answer(read_request(request))
         return request.answer is not None
 
@@ -102,7 +102,6 @@ class Interceptor(vcr.cassette.Cassette):  # type: ignore[misc]
 
     def _respond(self, request: Request, send: Callable[[], tuple[Any, bytes]]) -> dict[str, Any]:
         """What vcrpy's own hooks do. `send` gives the library's response and its body, as on the wire."""
-        __tracebackhide__ = True
         if self.can_play_response_for(request):
             return self.play_response(request)
         real, body = send()
@@ -178,16 +177,14 @@ def read_request(request: Request) -> HttpRequest:
 
 def read_exchange(request: Request, response: dict[str, Any]) -> Exchange:
     headers = read_headers(response.get("headers"))
-    status, body = response["status"]["code"], _plain(response["body"].get("string"), headers)
-    return Exchange(
-        **vars(read_request(request)), status=status, response_headers=headers, response_body=body
-    )
+    call, status = read_request(request), response["status"]["code"]
+    body = _plain(response["body"].get("string"), headers)
+    return Exchange(**vars(call), status=status, response_headers=headers, response_body=body)
 
 
 def _spell_request(call: HttpRequest) -> Request:
-    return Request(
-        call.method, call.url, call.request_body, without(call.request_headers, "content-encoding")
-    )
+    headers = without(call.request_headers, "content-encoding")
+    return Request(call.method, call.url, call.request_body, headers)
 
 
 def _spell_response(exchange: Exchange) -> dict[str, Any]:

@@ -237,22 +237,16 @@ class AdapterConformance(Harness):
         async def astream(request: Request) -> list[object]:
             return [event async for event in model.astream(request)]
 
-        ways: dict[str, _Ways] = {
-            "generate": {
-                "generate": lambda request: [model.generate(request)],
-                "agenerate": lambda request: [run(model.agenerate(request))],
-            },
-            "stream": {
-                "stream": lambda request: list(model.stream(request)),
-                "astream": lambda request: run(astream(request)),
-            },
-            "native_count": {
-                "count_tokens": lambda request: afresh().count_tokens(request),
-                "acount_tokens": lambda request: run(afresh().acount_tokens(request)),
-            },
-            "limits": {"refresh_limits": lambda request: model.refresh_limits()},
-        }
-        return {way: call for each in filter(self._has, capabilities) for way, call in ways[each].items()}
+        ways: list[tuple[str, str, Callable[[Request], object]]] = [
+            ("generate", "generate", lambda request: [model.generate(request)]),
+            ("generate", "agenerate", lambda request: [run(model.agenerate(request))]),
+            ("stream", "stream", lambda request: list(model.stream(request))),
+            ("stream", "astream", lambda request: run(astream(request))),
+            ("native_count", "count_tokens", lambda request: afresh().count_tokens(request)),
+            ("native_count", "acount_tokens", lambda request: run(afresh().acount_tokens(request))),
+            ("limits", "refresh_limits", lambda request: model.refresh_limits()),
+        ]
+        return {way: call for need, way, call in ways if need in capabilities and self._has(need)}
 
     def _check_growth(self, assertion: str, count: Callable[[Request], int]) -> None:
         pairs = prompts.growing_requests(tools=self._has("tools"), images=self._has("images"))

@@ -11,9 +11,6 @@ from typing import Any, NamedTuple
 from tokenport.messages.blocks import Audio, Block, Document, Image, Media, Text, ToolCall, ToolResult, Video
 from tokenport.messages.request import Message, Request, Thinking, Tool, ToolChoice
 
-# What the suite asks. Authors' cassettes hold these requests, so a change makes them all record again.
-
-
 _ROOM_TO_THINK = 1_024
 BLACK_SQUARE = (
     "iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQAAAACCEkxzAAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1EAAAAAElFTkSuQmCC"
@@ -21,11 +18,13 @@ BLACK_SQUARE = (
 _QUESTION = "What is the capital of France? Answer in one word."
 _MORE = " The trains run on time in spring, and the old harbour is quiet in the early morning." * 2
 
-WEATHER = Tool(
-    "get_weather",
-    "Look up today's weather in a city.",
-    {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
-)
+
+def _schema(key: str) -> dict[str, Any]:
+    return {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
+
+
+WEATHER = Tool("get_weather", "Look up today's weather in a city.", _schema("city"))
+_TWO_TOOLS = (WEATHER, replace(WEATHER, name="get_forecast"))
 REPORT = "It is sunny and warm." + _MORE * 4
 
 QUESTION = Request(_QUESTION, system="Be brief.", max_output_tokens=_ROOM_TO_THINK)
@@ -46,9 +45,9 @@ def weather_request(city: str = "Oslo", report: str = "Rain.") -> Request:
 def growing_requests(*, tools: bool, images: bool) -> dict[str, tuple[Request, Request]]:
     """For each part of a request: a request, and the same with more of that part."""
 
-    def chat(question: str = _QUESTION, answer: str = "Paris.") -> Request:
-        messages = [Message("user", question), Message("assistant", answer), Message("user", "And of Peru?")]
-        return Request(messages)
+    def chat(question: str = _QUESTION, answer: str = "Paris.", *shown: Block) -> Request:
+        last = Message("user", [*shown, "And of Peru?"])
+        return Request([Message("user", question), Message("assistant", answer), last])
 
     pairs = {
         "system_prompt": (chat(), replace(chat(), system=(Text(_MORE.strip()),))),
@@ -57,15 +56,11 @@ def growing_requests(*, tools: bool, images: bool) -> dict[str, tuple[Request, R
     }
     if tools:
         plain = weather_request()
-        pairs["tools"] = plain, replace(plain, tools=(WEATHER, replace(WEATHER, name="get_forecast")))
+        pairs["tools"] = plain, replace(plain, tools=_TWO_TOOLS)
         pairs["tool_call"] = plain, weather_request(city="Oslo" + _MORE)
         pairs["tool_result"] = plain, weather_request(report="Rain." + _MORE)
     if images:
-        *earlier, last = chat().messages
-        pairs["image"] = (
-            chat(),
-            Request([*earlier, Message("user", [Image(BLACK_SQUARE), *last.content])]),
-        )
+        pairs["image"] = chat(), chat(_QUESTION, "Paris.", Image(BLACK_SQUARE))
     return pairs
 
 
@@ -83,7 +78,7 @@ REPLY_SETTINGS = frozenset({"parallel_tool_calls", "thinking", "max_output_token
 SETTINGS = REPLY_SETTINGS | {"tool_choice", "response_schema"}
 
 PLAIN = Request("What is the weather in Oslo?")
-_WITH_TOOLS = replace(PLAIN, tools=(WEATHER, replace(WEATHER, name="get_forecast")))
+_WITH_TOOLS = replace(PLAIN, tools=_TWO_TOOLS)
 
 
 class Contrast(NamedTuple):
@@ -123,18 +118,15 @@ def _round(city: str = "Oslo", result: Any = "Rain.", *, is_error: bool = False)
     return _WITH_TOOLS.append(call, Message("user", ToolResult("call1oslo", result, is_error=is_error)))
 
 
-def _schema(key: str) -> dict[str, Any]:
-    return {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
-
-
-def _offering(tool: Tool) -> Request:
-    return replace(PLAIN, tools=(tool,))
+def _offering(**changes: Any) -> Request:
+    return replace(PLAIN, tools=(replace(WEATHER, **changes),))
 
 
 _PNG = b64decode(BLACK_SQUARE)
 # The hand-over turns a choice that a model refuses into `auto`, which an adapter need not send.
 _FREE = replace(_WITH_TOOLS, tool_choice=ToolChoice("auto"))
 _FORCED = replace(_WITH_TOOLS, tool_choice=ToolChoice("required"))
+_NAMED = replace(_WITH_TOOLS, tool_choice=ToolChoice("required", (WEATHER.name,)))
 
 PARTS = {
     "user_text": _worded(Request),
@@ -147,18 +139,16 @@ PARTS = {
     "text_document": _file(Document, "text/plain", b""),
     "audio": _file(Audio, "audio/wav", b"RIFF\0\0\0\0WAVEfmt "),
     "video": _file(Video, "video/mp4", b"\0\0\0\x18ftypmp42"),
-    "tools": _worded(lambda word: _offering(replace(WEATHER, name=word))),
-    "tool_description": _worded(lambda word: _offering(replace(WEATHER, description=word)), "tools"),
-    "tool_parameters": _worded(lambda word: _offering(replace(WEATHER, parameters=_schema(word))), "tools"),
+    "tools": _worded(lambda word: _offering(name=word)),
+    "tool_description": _worded(lambda word: _offering(description=word), "tools"),
+    "tool_parameters": _worded(lambda word: _offering(parameters=_schema(word)), "tools"),
     "tool_call": _worded(_round),
     "tool_result": _worded(lambda word: _round(result=word)),
     "json_result": _worded(lambda word: _round(result={"wind": word}), "tool_result"),
     "image_result": _worded(lambda word: _round(result=Image(_PNG + word.encode())), "image"),
     "failed_result": Contrast(_round(is_error=True), _round(), "tool_result"),
     "tool_choice": _setting(_FREE, tool_choice="required"),
-    "named_tool_choice": Contrast(
-        replace(_FORCED, tool_choice=ToolChoice("required", (WEATHER.name,))), _FORCED, "tool_choice"
-    ),
+    "named_tool_choice": Contrast(_NAMED, _FORCED, "tool_choice"),
     "no_tool_choice": _setting(_FREE, tool_choice="none"),
     "parallel_tool_calls": _setting(_WITH_TOOLS, parallel_tool_calls=False),
     "response_schema": _worded(lambda word: Request(PLAIN.messages, response_schema=_schema(word))),
