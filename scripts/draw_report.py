@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
-OPTIONS = "-m claude-sonnet-5-5 -m claude-haiku-4-5 -m gpt-6.1-sol -m gemini-3.8-flash --html report.html"
+OPTIONS = "-m claude-sonnet-5-5 -m claude-haiku-4-5 -m gpt-5.6 -m gemini-3.8-flash --html report.html"
 WIDTH, HEIGHT = 1120, 1325
 QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
