@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 from tokenport import Usage, read_request
 from tokenport.reading.usage import read_usage
-from tokenport.recordings import Call, read_calls
+from tokenport.recordings import RecordedCall, read_calls
+from tokenport.recordings.calls import read_row
 from tokenport.recordings.comparing import compare_calls
-from tokenport.recordings.rows import sample_from_row
 from tokenport.recordings.sources import Listener, Source
 
 MOST_MEDIAN_ERROR = 0.05
@@ -45,7 +45,7 @@ def rows(path: Path) -> Iterator[dict[str, Any]]:
         yield from map(json.loads, lines)
 
 
-def runs(folder: Path) -> Iterator[list[Call]]:
+def runs(folder: Path) -> Iterator[list[RecordedCall]]:
     for run in rows(folder / "long-runs/runs.jsonl"):
         key, calls, unlogged = {"openai-responses": "input"}.get(run["api"], "messages"), [], 0
         for each in run["calls"] if any(each.get("cache_read") for each in run["calls"]) else ():
@@ -58,36 +58,30 @@ def runs(folder: Path) -> Iterator[list[Call]]:
                 cache_read_tokens=each["cache_read"],
                 cache_write_tokens=each.get("cache_write"),
             )
-            sample = sample_from_row(row, request=read_request(body, run["api"]))
-            call = Call(source=Source(run["id"], None), position="", row=row, sample=sample, usage=usage)
+            call = read_row(row, read_request(body, run["api"]), source=Source(run["id"], None), usage=usage)
             if not (calls or run["complete"]):
-                unlogged = max(1, sample.input_tokens - call.count)
+                unlogged = max(1, call.input_tokens - call.count)
             calls.append(replace(call, unlogged_tokens=unlogged, conversation=run["id"]))
         yield calls
 
 
-def recordings(folder: Path) -> Iterator[list[Call]]:
+def recordings(folder: Path) -> Iterator[list[RecordedCall]]:
     for name in ("recordings", "more-recordings"):
         by_id = {row["id"]: row for path in (folder / name / "counts").glob("*.jsonl") for row in rows(path)}
         for found in rows(folder / name / "conversations.jsonl"):
             known = [(by_id[each["id"]], each.get("usage")) for each in found["calls"] if each["id"] in by_id]
             source = Source(found["id"], None)
-            yield [
-                Call(
-                    source=source, position="", row=row, sample=sample_from_row(row), usage=read_usage(usage)
-                )
-                for row, usage in known
-            ]
+            yield [read_row(row, source=source, usage=read_usage(usage)) for row, usage in known]
 
 
-def logs(folder: Path) -> Iterator[list[Call]]:
+def logs(folder: Path) -> Iterator[list[RecordedCall]]:
     for path in sorted((folder / "long-runs/logs").iterdir()):
         calls = list(read_calls(path))
-        for model in {call.sample.model_id for call in calls}:
-            yield [call for call in calls if call.sample.model_id == model]
+        for model in {call.model_id for call in calls}:
+            yield [call for call in calls if call.model_id == model]
 
 
-def check(calls: list[Call]) -> Check | None:
+def check(calls: list[RecordedCall]) -> Check | None:
     """`None` for a conversation that used no cache, or whose price is unknown."""
     usages = [call.usage or Usage() for call in calls]
     if len(calls) < 2 or not any(usage.cache_read_tokens or usage.cache_write_tokens for usage in usages):

@@ -155,7 +155,7 @@ def count(
         no_ignore: In folders, count what .gitignore names too.
     """
     from tokenport.cli.count import Report, write_lines
-    from tokenport.recordings.inputs import Reader
+    from tokenport.recordings.reader import Reader
     from tokenport.recordings.windows import Baseline, Targets, WindowCheck
 
     if offline and native:
@@ -172,17 +172,20 @@ def count(
 
     # Lines of JSON on a terminal show the progress themselves.
     problems = output.Problems("Counting", shows_progress=not (as_json and output.is_terminal()))
-    check = WindowCheck(targets, problems, output_tokens, max_utilization, earlier)
+    check = WindowCheck(targets, problems, output_tokens, max_utilization)
     report = Report(breakdown, compares=len(targets.named) > 1)
     with problems.progress(sources := find_sources(paths or ["-"], problems, gitignore=not no_ignore)):
         for source in sources:
-            counted = check.count(reader.read(source, problems))
+            counted = check.count(reader.read(source, problems), earlier)
             if as_json:
                 write_lines(counted, breakdown)
             else:
                 report.add_file(source, counted)
     report.show(problems.errors)
-    return problems.exit_code(limit_passed=not check.finish())
+    check.finish()
+    if earlier:
+        earlier.finish(problems)
+    return problems.exit_code()
 
 
 @app.command(cls=_Command)
@@ -269,17 +272,17 @@ def convert(
         text: Take each file as plain text, even if it is JSON.
         unwrap: Write a batch's bodies alone, without their ids.
     """
-    from tokenport.recordings import inputs
+    from tokenport.recordings import reader
     from tokenport.recordings.windows import Targets
 
     targets = Targets([to], native=False, base_model=base_model)
-    reader, problems = inputs.Reader(format, as_text=text, rewrites=True), output.Problems()
+    files, problems = reader.Reader(format, as_text=text, rewrites=True), output.Problems()
     for source in find_sources(path, problems):
         if source.in_folder:
             raise InputError(f"{path}: a folder; convert takes one file")
-        for found in reader.read(source, problems):
+        for found in files.read(source, problems):
             try:
-                converted, notes = inputs.convert(found, targets.for_input(found)[to], unwrap=unwrap)
+                converted, notes = reader.convert(found, targets.for_input(found)[to], unwrap=unwrap)
             except InputError as error:
                 problems.report(InputError(f"{found.place}: {error}"))
                 continue
@@ -325,13 +328,11 @@ def audit(
         output.write_json(asdict(found), indent=2)
     else:
         drawing.show(*recorded.draw_audit(found))
-    if max_error is None:
-        return problems.exit_code()
-    if found.overall is None:
+    if max_error is not None and found.overall is None:
         raise InputError("--max-error has nothing to judge: only the heuristic counts these models")
-    if (mean := found.overall.mean_error) > max_error:
-        output.tell("failed", f"the mean error is {mean:.2%}, above --max-error {max_error * 100:g}%")
-    return problems.exit_code(limit_passed=mean > max_error)
+    if max_error is not None and found.overall and (mean := found.overall.mean_error) > max_error:
+        problems.tell("failed", f"the mean error is {mean:.2%}, above --max-error {max_error * 100:g}%")
+    return problems.exit_code()
 
 
 @app.command(cls=_Command)
@@ -399,7 +400,7 @@ def check(
         list_all: List every finding, not only the severe ones.
         as_json: Write a line of JSON for each finding.
     """
-    from tokenport.cli.secrets import run
+    from tokenport.cli.check import run
 
     return run(paths, allow or (), allow_file, fail_on=fail_on, fix=fix, list_all=list_all, as_json=as_json)
 

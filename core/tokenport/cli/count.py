@@ -15,7 +15,7 @@ from rich.text import Text
 from tokenport.catalog import lookup
 from tokenport.cli import drawing, output
 from tokenport.cli.drawing import Bar, Cell, Lines, figure, styled
-from tokenport.recordings.inputs import Input
+from tokenport.recordings.calls import Input, RecordedCall
 from tokenport.recordings.report import dollars, percent
 from tokenport.recordings.sources import Source, plural
 from tokenport.recordings.windows import Counted, Result, is_partial, message_labels, parts_by_size
@@ -56,7 +56,7 @@ def write_lines(counted: Counted, with_breakdown: bool) -> None:
         }
         if found.batch_line:
             line["custom_id"] = found.batch_line.id
-        if found.call:
+        if isinstance(found, RecordedCall):
             line |= {"conversation": found.turn[0], "turn": found.turn[1], "reported_tokens": result.reported}
         for kind, parts in parts_by_size(found.request, [result]).items() if with_breakdown else ():
             largest = parts if found.kind == "tools" else parts[:_LARGEST_PARTS]
@@ -159,9 +159,9 @@ class Report:
                     each.add(result)
                 for note in result.notes:
                     self._notes[note.code].setdefault(note.message, Counter())[result.name] += 1
-                if found.call and (self._with_breakdown or not source.in_folder):
+                if isinstance(found, RecordedCall) and (self._with_breakdown or not source.in_folder):
                     newest = "".join(message_labels(found.request.messages[-2:])[-1:])
-                    turn = _Turn(found.position, newest, result, found.call.flaw == "error")
+                    turn = _Turn(found.position, newest, result, found.flaw == "error")
                     conversations[found.turn[0], result.name].append(turn)
                 if not (result.fits or result.failure):
                     output.write(output.literal(f"{found.place}: {result.name}: {result.misfit()}"))

@@ -61,7 +61,7 @@ def _search(query: str) -> _Models:
             tell("warning", str(error))
     taken = set(filter(is_taken, own))  # a plug-in that replaces a host's adapter has its own ids and limits
     names = [(adapter, info.id) for adapter, info in known_models()]
-    names += [(host, model_id) for host, model_id, _ in hosted_models() if host not in taken]
+    names += [(host, model_id) for host, model_id, *_ in hosted_models() if host not in taken]
     names += [(adapter, model_id) for adapter in own for model_id in own[adapter]]
     for adapter, model_id in names:
         if adapter in own and _matches(query, name := f"{adapter}:{model_id}"):

@@ -75,7 +75,7 @@ class Problems(Listener):
 
     def __init__(self, task: str = "Reading", *, shows_progress: bool = True) -> None:
         super().__init__()
-        self._task, self._shows_progress, self._skips = task, shows_progress, 0
+        self._task, self._shows_progress, self._skips, self._has_failed = task, shows_progress, 0, False
         self._advance: Callable[[int], None] = super().advance
 
     def report(self, error: Exception) -> None:
@@ -83,6 +83,8 @@ class Problems(Listener):
         tell("error", str(error))
 
     def tell(self, label: str, message: str) -> None:
+        """The label `failed` says that a limit was passed, which the exit code then shows."""
+        self._has_failed |= label == "failed"
         tell(label, message)
 
     def skip(self, message: str) -> None:
@@ -116,7 +118,7 @@ class Problems(Listener):
         self._advance(size)
 
     def exit_code(self, limit_passed: bool = False) -> int:
-        return BAD_INPUT if self.errors else LIMIT_PASSED if limit_passed else OK
+        return BAD_INPUT if self.errors else LIMIT_PASSED if limit_passed or self._has_failed else OK
 
 
 def _is_watched() -> bool:

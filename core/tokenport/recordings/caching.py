@@ -15,16 +15,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from os.path import commonprefix
 from typing import Any, NamedTuple, Self
 
 from tokenport.catalog.prompt_caches import PromptCache, prompt_cache_of
 from tokenport.counting.family import turn_start
 from tokenport.json_values import value_at
 from tokenport.messages import CachePoint, Reasoning, Request, Text, ToolCall, ToolResult, Usage
+from tokenport.messages.caches import shared_length
 from tokenport.messages.serialize import _essence
 from tokenport.model import Model, counter_of
-from tokenport.recordings.calls import Call
+from tokenport.recordings.calls import RecordedCall
 from tokenport.recordings.windows import shared_messages, tool_label
 
 # An automatic cache matches part of a text too. Pieces end with a line, so that after a change of length,
@@ -141,7 +141,7 @@ class Prompt:
 
     def _replace_from(self, start: int, fresh: list[Piece]) -> None:
         stale = self.pieces[start:]
-        same = len(commonprefix([[piece.digest for piece in each] for each in (stale, fresh)]))  # noqa: RUF071
+        same = shared_length(stale, fresh, lambda old, new: old.digest == new.digest)
         self.shared, self.replaced = start + same, stale[same:]
         del self.pieces[start:]
         for sums in (self.prefixes, self.ends, self._thoughts):
@@ -218,7 +218,7 @@ class Visit:
         warm_share: The share of the prompt that was in the cache, though nothing in the log put it there.
     """
 
-    def __init__(self, call: Call, usage: Usage, prompt: Prompt, earlier: "Visit | None") -> None:
+    def __init__(self, call: RecordedCall, usage: Usage, prompt: Prompt, earlier: "Visit | None") -> None:
         """`prompt` has just advanced to the call from that of `earlier`."""
         self.prompt, self.model, counter = prompt, call.model(), counter_of(call.model())
         self.rules = prompt_cache_of(counter.target)
@@ -306,7 +306,7 @@ def _change(prompt: Prompt) -> tuple[str, str]:
         return piece.kind, f"the {piece.kind} {piece.name} {'moved' if piece.name in was else 'was added'}"
     quoted = ""
     if piece.kind in ("system", "message") and piece.text:
-        line = piece.text.rfind("\n", 0, len(commonprefix([old.text, new.text]))) + 1  # noqa: RUF071 (any text)
+        line = piece.text.rfind("\n", 0, shared_length(old.text, new.text, operator.eq)) + 1
         quoted = f" at: {piece.text[line:].strip().partition(chr(10))[0]}"
     if piece.kind == "system":
         return "system", f"the system prompt changed{quoted}"
@@ -375,10 +375,7 @@ class SimulatedCache:
         # A write is billed from the end of the read to the last point. Those of longer life come first.
         last_long = max((end for end in lives if lives[end] > rules.seconds), default=0)
         written, long = (max(0, tokens_in(end) - read) for end in (max(lives, default=0), last_long))
-        return Usage(
-            input_tokens=tokens,
-            cache_read_tokens=read,
-            cache_write_tokens=written * (rules.kind == "points"),
-            cache_write_1h_tokens=long if rules.long_ttl == "1h" else None,
-            cache_write_12h_tokens=long if rules.long_ttl == "12h" else None,
-        )
+        writes: dict[str, Any] = {"cache_write_tokens": written * (rules.kind == "points")}
+        if rules.long_ttl in ("1h", "12h"):  # which are billed apart
+            writes[f"cache_write_{rules.long_ttl}_tokens"] = long
+        return Usage(input_tokens=tokens, cache_read_tokens=read, **writes)

@@ -16,18 +16,16 @@ from tokenport.context.manager import ContextManager
 from tokenport.context.strategies import Preset
 from tokenport.errors import ContextOverflowError, InputError
 from tokenport.formats.failures import provider_error
-from tokenport.handover.base import changed
-from tokenport.messages import Message, Reasoning, Text, TokenCount, Tool, Usage
+from tokenport.handover import changed
+from tokenport.messages import GEMINI, Message, Reasoning, Text, TokenCount, Tool, Usage
 from tokenport.messages.caches import BoundedCache
-from tokenport.messages.request import GEMINI
 from tokenport.model import Model, counter_of
 from tokenport.recordings import report
 from tokenport.recordings.caching import Piece, Prompt, SimulatedCache, Visit, is_much_less
-from tokenport.recordings.calls import REASONS, Call, Conversations
+from tokenport.recordings.calls import OFFLINE, REASONS, Conversations, RecordedCall
+from tokenport.recordings.reader import read_calls
 from tokenport.recordings.report import WORDS, Comparison, Finding, Miss, Totals, label
-from tokenport.recordings.rows import OFFLINE
 from tokenport.recordings.sources import Listener, Paths, some_of
-from tokenport.recordings.traffic import read_calls
 from tokenport.recordings.windows import Meter, converted, cost_of, output_asked
 from tokenport.registry import get_model
 
@@ -71,7 +69,7 @@ def compare(
 
 
 def compare_calls(
-    calls: Iterable[Call], models: Iterable[str | Model], fit: bool | str, listener: Listener
+    calls: Iterable[RecordedCall], models: Iterable[str | Model], fit: bool | str, listener: Listener
 ) -> Comparison:
     """`compare`, for calls that are read already."""
     found, trials = Comparison(recorded=Totals("as recorded"), models=[]), []
@@ -102,9 +100,9 @@ def compare_calls(
 class _Conversation:
     """What is kept of a conversation while its file is read."""
 
-    def __init__(self, call: Call, like: "_Conversation | None") -> None:
+    def __init__(self, call: RecordedCall, like: "_Conversation | None") -> None:
         """The first call is held against the latest of `like`, whose start it might find in the cache."""
-        self.growth = report.ConversationSizes(call.place, call.sample.model_id, call.model().limits.input)
+        self.growth = report.ConversationSizes(call.place, call.model_id, call.model().limits.input)
         self.prompt: Prompt = like.prompt.copy() if like else Prompt()
         self.latest: Visit | None = like.latest if like else None
         self.fits: dict[_Trial, tuple[Prompt, int]] = {}
@@ -120,10 +118,10 @@ class _Step:
         output: All that the model wrote, of which `thinking` is its reasoning.
     """
 
-    def __init__(self, call: Call, conversation: _Conversation) -> None:
+    def __init__(self, call: RecordedCall, conversation: _Conversation) -> None:
         """Move the conversation on to this call."""
-        model, request, usage = call.model(), call.sample.request, call.usage or Usage()
-        tokens = usage.input_tokens or call.sample.input_tokens or int(call.count)
+        model, request, usage = call.model(), call.request, call.usage or Usage()
+        tokens = usage.input_tokens or call.input_tokens or int(call.count)
         self.conversation, self.usage = conversation, replace(usage, input_tokens=tokens)
         unseen = call.unlogged_tokens
         unlogged = Piece(hash(conversation.growth.place), unseen, "unlogged") if unseen else None
@@ -154,10 +152,10 @@ class _Recording:
         self._results: dict[int, report.LargeResult] = {}
         self._offered: dict[str, report.UnusedTool] = {}
         self._called = {_STAND_IN.name}
-        self._file: tuple[object, Conversations, dict[Hashable, _Conversation]] = None, Conversations(), {}
+        self._file: tuple[object, Conversations, dict[int, _Conversation]] = None, Conversations(), {}
         self._latest: BoundedCache[Hashable, _Conversation] = BoundedCache(256)
 
-    def add(self, call: Call) -> _Step | None:
+    def add(self, call: RecordedCall) -> _Step | None:
         """Take in a call. One that was not billed gives no step."""
         if call.flaw == "error" or (call.exchange and call.row.get("truth") == "count_endpoint"):
             self._skipped["error" if call.flaw == "error" else "counted"] += 1
@@ -167,7 +165,7 @@ class _Recording:
             return None
         step = _Step(call, self._conversation_of(call))
         visit, usage, cost = step.visit, step.usage, self._add_cost(call, step)
-        knows_reads = usage.cache_read_tokens is not None or (call.sample.format == GEMINI and call.exchange)
+        knows_reads = usage.cache_read_tokens is not None or (call.format == GEMINI and call.exchange)
         has_cache = visit.rules.kind != "none"
         if step.earlier and knows_reads and has_cache and is_much_less(visit.read, visit.reusable):
             cause, detail = visit.cause_of_miss(step.earlier)
@@ -179,7 +177,7 @@ class _Recording:
         self._add_contents(call, step)
         assumed = {
             "stand_in": call.flaw == "not_provider",
-            "no_usage": not call.sample.input_tokens,
+            "no_usage": not call.input_tokens,
             "no_output": usage.output_tokens is None,
             "no_reply": step.output and not step.answer,
             "short_output": step.output < step.answer_size / 2 - _FEW_TOKENS,
@@ -195,35 +193,36 @@ class _Recording:
         self._assumed.update(code for code, applies in assumed.items() if applies)
         return step
 
-    def _conversation_of(self, call: Call) -> _Conversation:
+    def _conversation_of(self, call: RecordedCall) -> _Conversation:
         if self._file[0] != call.source:  # so that the last file's messages are freed
             self._file = call.source, Conversations(), {}
-        (_, numbering, known), request = self._file, call.sample.request
-        key = numbering.place(call)[0] if call.conversation is None else call.conversation
+        # `call.turn` would not do: it also follows the calls that were not billed, which lead nowhere.
+        (_, numbering, known), request = self._file, call.request
+        key, _ = numbering.place(call)
         # A new conversation may find the start of another in the cache: at best one of the same program.
         opening = "".join(block.text[:40] for block in request.system[:1] if isinstance(block, Text))
-        program = call.sample.model_id, len(request.tools), opening
-        signs = [] if call.unlogged_tokens else [program, call.sample.model_id]
+        program = call.model_id, len(request.tools), opening
+        signs = [] if call.unlogged_tokens else [program, call.model_id]
         if key not in known:
             known[key] = _Conversation(call, next(filter(None, map(self._latest.get, signs)), None))
         for sign in signs:
             self._latest.put(sign, known[key])
         return known[key]
 
-    def _add_cost(self, call: Call, step: _Step) -> float | None:
+    def _add_cost(self, call: RecordedCall, step: _Step) -> float | None:
         model, tokens, output = step.visit.model, step.visit.tokens, step.usage.output_tokens or 0
         cost, totals = cost_of(model, step.usage), self._found.recorded
         uncached = cost_of(model, Usage(input_tokens=tokens, output_tokens=output))
         totals._add((tokens,) * 3, (output,) * 3, step.visit.read, cost, cost, uncached)
         if not step.usage.summed:
             totals.fullest = max(totals.fullest, tokens / model.limits.input)
-        self._models[call.sample.model_id] += 1
+        self._models[call.model_id] += 1
         if cost is None:
-            self._unpriced[f"{call.sample.model_id} on {call.sample.platform}"] += 1
+            self._unpriced[f"{call.model_id} on {call.platform}"] += 1
         self._priced += cost or 0
         return cost
 
-    def _add_contents(self, call: Call, step: _Step) -> None:
+    def _add_contents(self, call: RecordedCall, step: _Step) -> None:
         prompt, growth = step.conversation.prompt, step.conversation.growth
         parts: dict[str, float] = defaultdict(float, unseen=step.unseen * step.visit.is_unknown)
         for (kind, name), size in prompt.sizes.items():
@@ -311,7 +310,7 @@ class _Trial:
         totals.overflows += high > limits.room_for_input(output_asked(prompt.request, limits))
         totals.unknown_calls += visit.is_unknown
         totals.fullest = max(totals.fullest, tokens / limits.input)
-        self._noted.update({note.code for note in count.notes} - {"server_state"})
+        self._noted.update(list(dict.fromkeys(note.code for note in count.notes)))
         for note in count.notes:
             self._wordings[note.code][note.message] = None
 
@@ -322,7 +321,8 @@ class _Trial:
         if given and not prompt.replaced:
             request = changed(request, messages=fitted.request.messages + request.messages[given:])
         # The manager must leave room for what the log lacks, so it is shown a text of that size.
-        filler = [_filler(self._model, unseen)] if unseen else []
+        words = round(unseen * 1000 / self._model.count_text(" the" * 1000))
+        filler = [Text(" the" * words)] if unseen else []
         with suppress(ContextOverflowError):
             thread = manager.conversation(conversation.growth.place, keeps_history=True)
             fit = thread.fit(changed(request, system=(*request.system, *filler)))
@@ -345,6 +345,7 @@ class _Trial:
         totals, limits, cache = self._totals, self._model.limits, self._as_sent.rules.kind
         if spent and totals.cost_usd is not None:
             totals.change = totals.cost_usd / spent - 1
+        del self._noted["server_state"]  # which is among the assumptions
         for code, calls in self._noted.most_common():
             first, *others = self._wordings[code]
             message = label(first, 160) + (f" (and {len(others):,} like it)" if others else "")
@@ -361,11 +362,6 @@ def _size_of_answer(answer: Message, model: Model) -> int:
     return max(1, model.count_part(answer) - (model.count_part(_ONE_TOKEN) - 1))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # comparing an agent's log takes 30% longer without this
 def _size_of_stand_in(model: Model) -> int:
     return model.count_tokens("Hi", tools=[_STAND_IN]) - model.count_tokens("Hi")
-
-
-@lru_cache(maxsize=16)
-def _filler(model: Model, tokens: int) -> Text:
-    return Text(" the" * round(tokens * 1000 / model.count_text(" the" * 1000)))

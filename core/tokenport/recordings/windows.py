@@ -11,8 +11,8 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -21,19 +21,16 @@ from tokenport.catalog.rulebook import load
 from tokenport.counting.family import turn_start
 from tokenport.errors import InputError, MissingDependencyError, UnsupportedError
 from tokenport.formats import FORMATS, OPENAI_CHAT, OPENAI_RESPONSES
-from tokenport.handover import stored_state
-from tokenport.handover.base import changed
+from tokenport.handover import changed, stored_state
 from tokenport.json_values import as_list, present, value_at
 from tokenport.messages import Limits, Media, Message, Note, Opaque, Request, Text, TokenCount, Tool, Usage
-from tokenport.messages.caches import BoundedCache
+from tokenport.messages.caches import BoundedCache, shared_length
 from tokenport.model import Model, counter_of
 from tokenport.model.counter import is_offline
 from tokenport.model.limits import default_limit_advice
-from tokenport.recordings.calls import Call
-from tokenport.recordings.inputs import Input
+from tokenport.recordings.calls import ADAPTERS, OFFLINE, Input, RecordedCall
 from tokenport.recordings.report import percent
-from tokenport.recordings.rows import ADAPTERS, OFFLINE
-from tokenport.recordings.sources import Listener, Source, plural, read_values, some_of
+from tokenport.recordings.sources import Listener, Source, plural, some_of
 from tokenport.registry import get_model, own_spelling, split_name
 
 _OTHER_TOKENIZER = 0.2
@@ -59,14 +56,12 @@ class Targets:
         """
         self._native = False if is_offline() else native
         self._options = present(**options)
-        self._open = lru_cache(maxsize=256)(self._new_model)
-        names = list(dict.fromkeys(names))
-        if len(names) > 1 and self._options.keys() & {"base_model", "calibration", "tokenizer"}:
-            raise InputError(
-                "--base-model, --calibration and --tokenizer describe one model: give -m only once"
-            )
+        self._open = lru_cache(maxsize=256)(self._new_model)  # a model keeps its client and its counts
         self.named = {name: self._with_adapter(own_spelling(name)) for name in names}
         """The full name of each model that the user named."""
+        if len(self.named) > 1 and self._options.keys() & {"base_model", "calibration", "tokenizer"}:
+            flags = "--base-model, --calibration and --tokenizer"
+            raise InputError(f"{flags} describe one model: give -m only once")
         for name in self.named.values():  # so that a wrong name is refused before any file is read
             self._open(name, bool(self._native))
 
@@ -75,15 +70,14 @@ class Targets:
         sends = may_send(found) if self._native is None else self._native
         if self.named:
             return {name: self._open(full_name, sends) for name, full_name in self.named.items()}
-        if found.model_id is None:
+        if (model_id := found.model_id) is None:
             raise NoModelError("it names no model; give one with -m, such as -m claude-sonnet-5-5")
-        model_id = found.model_id
         name = f"{found.adapter}:{model_id}" if found.adapter else self._with_adapter(model_id, found)
         # Many hosts borrow a provider's format. What was meant for one of them never goes to that provider.
         if found.host or not (self._native or adapter_for(model_id) or has_adapter(model_id)):
             sends = False
-        model = found.call.model(**self._options) if found.call and not sends else self._open(name, sends)
-        return {name: model}
+        as_recorded = isinstance(found, RecordedCall) and not sends and found.model(**self._options)
+        return {name: as_recorded or self._open(name, sends)}
 
     def _new_model(self, name: str, sends: bool) -> Model:
         return get_model(name, **self._options, **present(counting=None if sends else OFFLINE))
@@ -129,12 +123,12 @@ class Result:
     """
 
     def __init__(self, found: Input, name: str, model: Model, check: "WindowCheck") -> None:
-        self.name, self.model, self.limits, call = name, model, model.limits, found.call
-        self.reported = call.sample.input_tokens or None if call and not check.targets.named else None
+        self.name, self.model, self.limits = name, model, model.limits
+        call = found if isinstance(found, RecordedCall) else None
+        self.reported = call.input_tokens or None if call and not check.targets.named else None
         # Such a file holds each message once, so counting each call whole would take the square of its size.
         if call and call.flaw in ("unlogged", "server_state") and not counter_of(model).tries_native:
-            meter = check.meters.get(model) or check.meters.setdefault(model, Meter(model))
-            self.count = self.longest = meter.count(found.request, (found.source, found.turn[0]))
+            self.count = self.longest = check.meter(model).count(call.request, (call.source, call.turn[0]))
         else:
             self.count, self.longest = _measure(found, model)
         if call:
@@ -179,6 +173,7 @@ class Result:
 Counted = Iterator[tuple[Input, list[Result]]]
 """Each input, with a result for each model."""
 
+# It searches the catalog. A batch for an unknown model takes six times as long without the cache.
 _limit_advice = lru_cache(maxsize=256)(default_limit_advice)
 
 
@@ -192,9 +187,8 @@ def _measure(found: Input, model: Model) -> tuple[TokenCount, TokenCount]:
     if texts is None:
         return (count := model.count_tokens(request)), count
     counts = [model.count_text(t) if isinstance(t, str) else TokenCount(t, method="local") for t in texts]
-    total = TokenCount(
-        0, method="heuristic" if any(each.method == "heuristic" for each in counts) else "local"
-    )
+    is_guess = any(each.method == "heuristic" for each in counts)
+    total = TokenCount(0, method="heuristic" if is_guess else "local")
     for each in reversed(counts):  # notes are put in front
         total = _plus(total, {"messages": each}, each.low, each.high, each.notes)
     return total, max(counts, key=lambda count: count.high)
@@ -209,21 +203,21 @@ def is_partial(count: TokenCount) -> bool:
     return any(note.code == "server_state" for note in count.notes)
 
 
-def _with_unseen(count: TokenCount, call: Call, model: Model, reported: int | None) -> TokenCount:
+def _with_unseen(count: TokenCount, call: RecordedCall, model: Model, reported: int | None) -> TokenCount:
     """Add what the recorded model was sent and the recording lacks. Only its size on that model is known."""
     if reported and not call.flaw and is_partial(count):
         note = Note("as_reported", "where the server held a part of the prompt, its own figure is shown")
         notes = (note, *(each for each in count.notes if each.code != "server_state"))
         breakdown = Counter(count.breakdown) + Counter(messages=max(0, reported - count))
         return TokenCount(reported, method="native", breakdown=breakdown, notes=notes)
-    sample, tokens, part = call.sample, call.unlogged_tokens, "system"
+    tokens, part = call.unlogged_tokens, "system"
     lacked = "what the log lacks, such as the system prompt and tools"
     note = Note("unlogged", f"{lacked}, is sized by the first call's usage")
-    if FORMATS.get(sample.format) and stored_state(sample.request, sample.format) and not is_partial(count):
-        tokens, part = max(0, sample.input_tokens - call.count), "messages"
-        size = "which is sized by the recorded usage" if sample.input_tokens else "whose size is unknown"
+    if FORMATS.get(call.format) and stored_state(call.request, call.format) and not is_partial(count):
+        tokens, part = max(0, call.input_tokens - call.count), "messages"
+        size = "which is sized by the recorded usage" if call.input_tokens else "whose size is unknown"
         note = Note("server_state", f"the server held a part of the prompt, {size}")
-        if not sample.input_tokens:  # so it may be anything up to a window
+        if not call.input_tokens:  # so it may be anything up to a window
             return _plus(count, {}, 0, model.limits.input, [note])
     elif not tokens:
         return count
@@ -238,36 +232,40 @@ class Baseline:
     """The sizes in an earlier `count --json`, which an input may outgrow only by some share."""
 
     def __init__(self, path: str, max_growth: float) -> None:
-        self._max_growth = max_growth
-        self._sizes: dict[tuple[str, str], list[int]] = {}
-        self.matched, self.new = 0, dict[str, None]()
-        """How many results had a size here, and the inputs that had none."""
+        self._max_growth, self._has_matched = max_growth, False
+        self._sizes: dict[tuple[str, str], list[Any]] = {}
+        self._new: dict[str, None] = {}
+        """The inputs that have no size here."""
         keys = "input", "model", "input_tokens", "breakdown.system", "breakdown.tools"
-        with Source(path, Path(path)).open() as opened:
-            for value in read_values(opened):
-                if isinstance(value, InputError):
-                    raise value
+        with Source(path, Path(path)).open() as file:
+            for value in file.values():
+                if value.error:
+                    raise value.error
                 for line in as_list(value.data):
-                    match [value_at(line, key) for key in keys]:
-                        case [str(place), str(model), int(tokens), int(system), int(tools)]:
-                            self._sizes[_portable(place), model] = [tokens, system, tools]
-                        case _:
-                            raise InputError(f"{path}:{value.line}: not a line that count --json wrote")
+                    place, model, *sizes = fields = [value_at(line, key) for key in keys]
+                    if list(map(type, fields)) != [str, str, int, int, int]:
+                        raise InputError(f"{path}:{value.line}: not a line that count --json wrote")
+                    self._sizes[_portable(place), model] = sizes
 
     def failure(self, place: str, result: Result) -> str | None:
         """What has grown too much, if anything. A long history must not hide a list of tools that doubled."""
         if (before := self._sizes.get((_portable(place), result.name))) is None:
-            return self.new.setdefault(place)
-        self.matched += 1
+            self._new[place] = None
+            return None
+        self._has_matched, grown = True, []
         now = result.count, result.count.breakdown["system"], result.count.breakdown["tools"]
-        grown = [
-            f"{part} grew from {old:,} to {new:,} tokens" + (f" (+{new / old - 1:.1%})" if old else "")
-            for part, old, new in zip(
-                ("the prompt", "its system prompt", "its tools"), before, now, strict=True
-            )
-            if new - old > old * self._max_growth
-        ]
+        for part, old, new in zip(("the prompt", "its system prompt", "its tools"), before, now, strict=True):
+            if new - old > old * self._max_growth:
+                share = f" (+{new / old - 1:.1%})" if old else ""
+                grown.append(f"{part} grew from {old:,} to {new:,} tokens{share}")
         return f"{', '.join(grown)}, above --max-growth {self._max_growth * 100:g}%" if grown else None
+
+    def finish(self, listener: Listener) -> None:
+        if self._new:
+            listener.tell("note", f"not in the baseline: {some_of(list(self._new))}")
+        if self._new and not self._has_matched:  # such a gate could never close
+            advice = "make it with the same command"
+            raise InputError(f"--baseline has none of these inputs on these models; {advice}")
 
 
 def _portable(place: str) -> str:
@@ -275,62 +273,51 @@ def _portable(place: str) -> str:
     return PureWindowsPath(place).as_posix()
 
 
-@dataclass
 class WindowCheck:
-    """Counts inputs, and tells the listener of each that is bad or passes a limit."""
+    """Counts inputs. It reports those that are bad, and tells of each that passes a limit as `failed`."""
 
-    targets: Targets
-    listener: Listener
-    output_tokens: int | None
-    max_utilization: float | None
-    baseline: Baseline | None
-    meters: dict[Model, "Meter"] = field(default_factory=dict)
-    _seen: Counter[Hashable] = field(default_factory=Counter)
+    def __init__(
+        self, targets: Targets, listener: Listener, output_tokens: int | None, max_utilization: float | None
+    ) -> None:
+        self.targets, self._listener, self.meter = targets, listener, cache(Meter)
+        self.output_tokens, self.max_utilization = output_tokens, max_utilization
+        self._counted = self._embeddings = 0
+        self._without_model: set[Source | bool] = set()
 
-    def count(self, inputs: Iterable[Input]) -> Counted:
+    def count(self, inputs: Iterable[Input], baseline: Baseline | None) -> Counted:
         for found in inputs:
             try:
                 models = self.targets.for_input(found)
-                infos = (model.model_info() for model in models.values() if self.targets.named)
-                if found.kind == "embedding" and any(info.limits and not _embeds(info.id) for info in infos):
-                    self._seen["embeddings"] += 1
+                named = (model.model_info() for model in models.values() if self.targets.named)
+                if found.kind == "embedding" and any(info.limits and not _embeds(info.id) for info in named):
+                    self._embeddings += 1
                     continue
                 results = [Result(found, name, model, self) for name, model in models.items()]
             except InputError as error:
                 self._report(found, error)
                 continue
-            self._seen["inputs"] += 1
+            self._counted += 1
             yield found, results
             for result in results:
-                growth = self.baseline and self.baseline.failure(found.place, result)
+                growth = baseline and baseline.failure(found.place, result)
                 for failure in filter(None, (growth, result.failure)):
-                    self._seen["failures"] += 1
-                    self.listener.tell("failed", f"{found.place}: {result.name}: {failure}")
+                    self._listener.tell("failed", f"{found.place}: {result.name}: {failure}")
 
     def _report(self, found: Input, error: InputError) -> None:
         """A missing model is reported once, not for every line of a file or file of a folder."""
-        kind: Any = type(error), found.source.in_folder or found.source
-        if isinstance(error, NoModelError) and self._seen[kind]:
-            self.listener.errors += 1
-        else:
-            self.listener.report(InputError(f"{found.place}: {error}"))
-        self._seen[kind] += 1
+        if isinstance(error, NoModelError):
+            if (place := found.source.in_folder or found.source) in self._without_model:
+                self._listener.errors += 1
+                return
+            self._without_model.add(place)
+        self._listener.report(InputError(f"{found.place}: {error}"))
 
-    def finish(self) -> bool:
-        """Whether all inputs kept within the limits. A check that could not have failed is an error."""
-        if number := self._seen["embeddings"]:
-            self.listener.tell(
-                "skipped", f"{plural(number, 'request')} for embeddings, as -m names a model for chat"
-            )
-        if not (self._seen["inputs"] or self.listener.errors):
+    def finish(self) -> None:
+        if self._embeddings:
+            requests = plural(self._embeddings, "request")
+            self._listener.tell("skipped", f"{requests} for embeddings, as -m names a model for chat")
+        if not (self._counted or self._listener.errors):
             raise InputError("nothing to count: every file was skipped")
-        if self.baseline and self.baseline.new:
-            self.listener.tell("note", f"not in the baseline: {some_of(list(self.baseline.new))}")
-            if not self.baseline.matched:
-                raise InputError(
-                    "--baseline has none of these inputs on these models; make it with the same command"
-                )
-        return not self._seen["failures"]
 
 
 # What a request is made of
@@ -389,17 +376,14 @@ def _names(names: Iterable[str]) -> str:
 
 
 class _Fold(NamedTuple):
-    """The messages before `end`, but for the first, summed up: what they add to a count and its notes."""
+    """The messages before `end`, but for the first, which are left out of a count and then added to it."""
 
     end: int = 0
     first: tuple[Message, ...] = ()
     """A copy of the first message. The hand-over remembers a history by that one, and would otherwise forget
     the whole history, which a context manager counts, each time that it saw the shortened one."""
-    tokens: int = 0
-    low: int = 0
-    high: int = 0
-    framing: int = 0
-    notes: tuple[Note, ...] = ()
+    counts: tuple[TokenCount, ...] = ()
+    """Of one request, with those messages and without them."""
 
 
 class Meter:
@@ -431,19 +415,19 @@ class Meter:
             for end in range(len(messages) - _LEFT_UNFOLDED, folds[-1].end + 1, -1):
                 if messages[end].role == "assistant" != messages[end - 1].role:  # no call loses its result
                     rest = self._count(request, _Fold(end, first))
-                    low, high = count.low - rest.low, count.high - rest.high
-                    framing = count.breakdown["framing"] - rest.breakdown["framing"]
-                    folds.append(_Fold(end, first, count - rest, low, high, framing, count.notes))
+                    folds.append(_Fold(end, first, (count, rest)))
                     break
         return count
 
     def _count(self, request: Request, fold: _Fold) -> TokenCount:
         messages = fold.first + request.messages[fold.end :]
-        rest = self._counter.count_offline(changed(request, messages=messages))
-        if not fold.tokens or any(note.code == "compacted" for note in rest.notes):
-            return rest  # after its own compaction, a provider skips the folded messages
-        parts = {"messages": fold.tokens - fold.framing, "framing": fold.framing}
-        return _plus(rest, parts, fold.low, fold.high, fold.notes)
+        count = self._counter.count_offline(changed(request, messages=messages))
+        whole, rest = fold.counts or (count, count)
+        if whole == rest or any(note.code == "compacted" for note in count.notes):
+            return count  # after its own compaction, a provider skips the folded messages
+        framing = whole.breakdown["framing"] - rest.breakdown["framing"]
+        parts = {"messages": whole - rest - framing, "framing": framing}
+        return _plus(count, parts, whole.low - rest.low, whole.high - rest.high, whole.notes)
 
 
 def _plus(count: TokenCount, parts: dict[str, int], low: int, high: int, notes: Iterable[Note]) -> TokenCount:
@@ -460,7 +444,7 @@ def shared_messages(old: tuple[Any, ...], new: tuple[Any, ...]) -> int:
     # Comparing with a slice would copy the history, and take a tenth of the time for 10,000 calls.
     with suppress(TypeError):
         return len(min(old, new))
-    return next(itertools.compress(itertools.count(), map(operator.ne, old, new)))
+    return shared_length(old, new, operator.eq)
 
 
 def converted(tokens: int, recorded: Model, model: Model) -> tuple[int, int]:
@@ -471,7 +455,7 @@ def converted(tokens: int, recorded: Model, model: Model) -> tuple[int, int]:
     return tokens, round(tokens * _OTHER_TOKENIZER)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # comparing an agent's log takes a quarter longer without this
 def _typical_size(model: Model) -> int:
     """Of calibration's probes, whose mix of prose and schemas tokenizes much as an agent's prompt does."""
     return model.count_text(Path(__file__).with_name("probes.jsonl").read_text("utf-8"))

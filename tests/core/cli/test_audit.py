@@ -13,8 +13,8 @@ from tests.recordings import FORMATS, exchanges, needs_exchanges, needs_more_rec
 from tokenport import Limits, Message, Model, Request, Usage, formats, get_model
 from tokenport.adapter import OPENAI_CHAT, Format
 from tokenport.recordings import calls
+from tokenport.recordings.calls import OFFLINE
 from tokenport.recordings.http import Frame, encode_frames
-from tokenport.recordings.rows import OFFLINE
 from tokenport_hosts.ollama import write_request
 
 RESPONSES = "https://api.openai.com/v1/responses"

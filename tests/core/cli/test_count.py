@@ -11,7 +11,7 @@ from tests.core.cli import tapes
 from tests.recordings import FORMATS, counts, needs_recordings
 from tokenport import get_model
 from tokenport.model import prices
-from tokenport.recordings.rows import OFFLINE, sample_from_row
+from tokenport.recordings.calls import OFFLINE, adapter_of_row, read_row
 from tokenport_anthropic import AnthropicModel
 
 DEMO = Path(__file__).parents[3] / "examples" / "agent_request.json"
@@ -293,9 +293,10 @@ def test_the_provider_counts_unless_offline_and_its_errors_show_literally(cli, s
 @pytest.mark.parametrize("format_name", FORMATS)
 def test_recorded_requests_count_as_in_the_library(count, save, format_name):
     rows = counts(format_name)[::60]
-    samples = map(sample_from_row, rows)
+    samples = map(read_row, rows)
     library = [
-        get_model(f"{s.adapter}:{s.model_id}", counting=OFFLINE).count_tokens(s.request) for s in samples
+        get_model(f"{adapter_of_row(s.row)}:{s.model_id}", counting=OFFLINE).count_tokens(s.request)
+        for s in samples
     ]
     assert count(save("rows.jsonl", *rows), "--json").tokens == library
 
