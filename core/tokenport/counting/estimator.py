@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial, reduce
-from itertools import accumulate, chain, compress, count, filterfalse, takewhile
+from itertools import accumulate, chain, compress, count, takewhile
 from operator import add, attrgetter, not_
 from typing import Any, NamedTuple
 
@@ -137,9 +137,8 @@ class Estimator:
             framing = framing._replace(framing=framing.framing + beyond)
             total = whole._replace(content=total.content, framing=total.framing + beyond)
         else:
-            total = _sum(
-                total, Cost(uncertainty=Uncertainty(tally.below, tally.above), notes=(*tally.notes,))
-            )
+            remarks = Cost(uncertainty=Uncertainty(tally.below, tally.above), notes=tuple(tally.notes))
+            total = _sum(total, remarks)
         unmeasured = total.tokens * self.profile.doubt
         return Estimate(
             costs=[system, tools, framing, *[Cost()] * skipped, *messages],
@@ -192,11 +191,11 @@ class Estimator:
 
     # --- Listing the parts ---
 
-    def _tally(
-        self, write: Callable[..., None], what: object, setting: Hashable, is_current: bool = True
-    ) -> Tally:
-        tally = Tally(self.target, setting, is_current)
-        write(tally, what)
+    def _tally(self, write: Callable[..., None], what: Any, setting: Any, is_current: bool = True) -> Tally:
+        """What `write`, one of the family's methods, lists for a part of a request."""
+        write(tally := Tally(self.target, setting, is_current), what)
+        if others := self.family.other_settings(setting):
+            tally._alternatives = [self._tally(write, what, other, is_current) for other in others]
         return tally
 
     def _parts_of(self, request: Request, setting: Hashable) -> list[_Part]:
@@ -238,9 +237,11 @@ class Estimator:
     def _costs(self, parts: Sequence[_Part], precise: bool = False) -> list[Cost]:
         """What the parts cost by one of the tokenizers. Only those new to it take a step in Python."""
         kind = "precise" if precise else "fast"
-        if new := list(filterfalse(attrgetter(kind), parts)):
-            for part, cost in zip(new, self._price([part.tally for part in new], precise), strict=True):
-                setattr(part, kind, cost)
+        if all(costs := list(map(attrgetter(kind), parts))):
+            return costs
+        new = list(compress(parts, map(not_, costs)))
+        for part, cost in zip(new, self._price([part.tally for part in new], precise), strict=True):
+            setattr(part, kind, cost)
         return list(map(attrgetter(kind), parts))
 
     def _sum_history(self, costs: list[Cost]) -> Cost:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import assert_never
+from typing import Any, assert_never
 
 from tokenport.counting import typical
 from tokenport.counting.tally import Tally
@@ -87,6 +87,19 @@ class Family(ABC):
             Any hashable value. By default `None`.
         """
         return None
+
+    def other_settings(self, setting: Any) -> Sequence[Hashable]:
+        """Give the other settings under which a request may be counted, as a gateway has several upstreams.
+
+        Each part is also listed under these, and its range is widened to hold those counts.
+
+        Args:
+            setting: What `setting` returned, which is the likeliest.
+
+        Returns:
+            By default none.
+        """
+        return ()
 
     def turn_start(self, messages: Sequence[Message]) -> int:
         """Find where the current turn starts, which sets `Tally.current_turn` for each message.
@@ -301,41 +314,17 @@ class Family(ABC):
 
 
 class WrapperFamily(Family):
-    """A family that lists every part as the one that it wraps does, until a subclass overrides something.
+    """A family that lists every part as the one that it wraps does, but for the methods that it overrides.
 
     Only the methods that the estimator calls are passed on. The wrapped family calls its own for the rest.
     """
 
     def __init__(self, wrapped: Family) -> None:
-        self.wrapped = wrapped
-        self._has_learned_constants = wrapped._has_learned_constants
-
-    def setting(self, request: Request, target: Target) -> Hashable:
-        return self.wrapped.setting(request, target)
-
-    def turn_start(self, messages: Sequence[Message]) -> int:
-        return self.wrapped.turn_start(messages)
-
-    def first_read(self, messages: Sequence[Message]) -> int:
-        return self.wrapped.first_read(messages)
-
-    def tally_system(self, tally: Tally, request: Request) -> None:
-        self.wrapped.tally_system(tally, request)
-
-    def tally_tools(self, tally: Tally, request: Request) -> None:
-        self.wrapped.tally_tools(tally, request)
-
-    def tally_framing(self, tally: Tally, request: Request) -> None:
-        self.wrapped.tally_framing(tally, request)
-
-    def tally_message(self, tally: Tally, message: Message) -> None:
-        self.wrapped.tally_message(tally, message)
-
-    def tally_block(self, tally: Tally, block: Block | Json) -> None:
-        self.wrapped.tally_block(tally, block)
-
-    def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        self.wrapped.tally_tool(tally, tool)
+        self.wrapped, self._has_learned_constants = wrapped, wrapped._has_learned_constants
+        parts = (f"tally_{part}" for part in ("system", "tools", "framing", "message", "block", "tool"))
+        for method in ("setting", "other_settings", "turn_start", "first_read", *parts):
+            if getattr(type(self), method) is getattr(Family, method):
+                setattr(self, method, getattr(wrapped, method))
 
 
 # --- What families ask of a request ---

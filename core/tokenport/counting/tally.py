@@ -39,7 +39,7 @@ class Tally:
     _content_constants: dict[str, float] = field(default_factory=dict)
     _framing_constants: dict[str, float] = field(default_factory=dict)
     _known_framing: float = 0
-    _alternatives: list["Tally"] = field(default_factory=list)
+    _alternatives: Sequence["Tally"] = ()  # the same part under each of `Family.other_settings`
 
     def text(self, text: str | None, *, scale: str | None = None) -> None:
         """List text that the model reads.
@@ -114,18 +114,6 @@ class Tally:
             message: The explanation for a person.
         """
         self.notes.append(Note(code, message))
-
-    def alternative(self, setting: Any) -> "Tally":
-        """Start a tally of another way in which the same part may be counted. The range will cover both.
-
-        Args:
-            setting: The new tally's `setting`.
-
-        Returns:
-            An empty tally to write on.
-        """
-        self._alternatives.append(Tally(self.target, setting, self.current_turn))
-        return self._alternatives[-1]
 
     def scale_texts(self, scale_of: Callable[[str], str]) -> None:
         """Give a scale to each text that was listed without one.

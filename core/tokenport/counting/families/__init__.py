@@ -94,10 +94,6 @@ class Generic(LearnedFamily):
     name = "generic"
     generations = rule_book(FamilyGeneration, name)
 
-    def profile(self, target: Target) -> Profile:
-        note = Note("generic_framing", "this model's chat template is unknown, so its framing is assumed")
-        return replace(super().profile(target), notes=(note,))
-
 
 class Heuristic(Family):
     """Needs no tokenizer: four characters make a token of text, and two of JSON. Only `high` has framing.
@@ -109,7 +105,9 @@ class Heuristic(Family):
     name = "heuristic"
 
     def profile(self, target: Target) -> Profile:
-        return Profile(tokenizer=_CHARACTERS)
+        # The most that recorded providers add to each part.
+        most = {"request": 100, "message": 8, "tools": 850, "tool_call": 40, "tool_result": 40}
+        return Profile(tokenizer=_CHARACTERS, bounds={name: (0, tokens) for name, tokens in most.items()})
 
     def tally_text(self, tally: Tally, text: str) -> None:
         _tally_characters(tally, text, per_token=4, sparsest=6.5)
@@ -119,19 +117,12 @@ class Heuristic(Family):
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
         super().tally_tools(tally, request)
-        allow(tally, "any_tool_preamble", bool(request.tools))
         tally.below = tally.known_tokens
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         super().tally_framing(tally, request)
-        allow(tally, "any_request")
-        allow(tally, "any_schema_preamble", bool(request.response_schema))
+        tally.add("tools", 0.25 if request.response_schema else 0)  # its preamble is shorter than the tools'
         tally.below = tally.known_tokens
-
-    def tally_message(self, tally: Tally, message: Message) -> None:
-        super().tally_message(tally, message)
-        allow(tally, "any_message")
-        allow(tally, "any_call_or_result", len(message.tool_calls) + len(message.tool_results))
 
 
 def _tally_characters(tally: Tally, text: str, *, per_token: int, sparsest: float) -> None:

@@ -100,15 +100,18 @@ class Claude(LearnedFamily):
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
         # Converse has no place for Anthropic's own tools but among the fields that it passes through.
-        passed = [
-            tool for tool in as_list(_model_field(request, tally.target, "tools")) if isinstance(tool, dict)
-        ]
+        listed = as_list(_model_field(request, tally.target, "tools"))
+        passed = [tool for tool in listed if isinstance(tool, dict)]
         if request.tools or passed:
             _tally_preamble(tally, request)
         shown = [tool for tool in request.tools if not _is_deferred(tool)]
         self.tally_each(tally, (tool for tool in shown if isinstance(tool, Tool)))
         for built_in in [*passed, *(tool.data for tool in shown if isinstance(tool, Opaque))]:
-            _tally_built_in(tally, built_in)
+            # It is sent as a dated type, and expands into a definition that is not public.
+            dated = str(built_in.get("type") or next(iter(built_in), "empty"))[:60]
+            is_sized = (kind := dated.rpartition("_")[0]) in _SIZED_BUILT_INS
+            tally.add(f"built_in_{kind}", is_sized)
+            allow(tally, "sized_built_in" if is_sized else "unsized_built_in", kind=dated)
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
         tally.add("tool")
@@ -134,8 +137,7 @@ class Claude(LearnedFamily):
             _tally_hidden_prompt(tally, "task_budget")
         for name in ("container", "context_management", "mcp_servers"):
             if _model_field(request, tally.target, name):
-                message = f"{name} lets the provider change the prompt, which is not counted"
-                tally.note("server_state", message)
+                allow(tally, "server_setting", setting=name)
 
     def tally_message(self, tally: Tally, message: Message) -> None:
         if own(message, ANTHROPIC).get("clear_at") == "next_user_message":
@@ -198,7 +200,12 @@ class Claude(LearnedFamily):
 
     def tally_media(self, tally: Tally, media: Media) -> None:
         if isinstance(media, Image):
-            _tally_image(tally, media)
+            limits = GENERATIONS.of(tally.target).image_limits
+            tally.add("image")
+            if size := media.data and probes.image_size(media.data):
+                tally.tokens(_image_patches(max(size), min(size), *limits))
+            else:
+                typical.unseen(tally, media, (_USUAL_PATCHES, 1, limits[1]))
         elif isinstance(media, Document):
             _tally_document(tally, media, in_result=False)
         else:
@@ -220,9 +227,7 @@ class Claude(LearnedFamily):
                 allow(tally, "encrypted_page_token", tokens)
             case {"type": "compaction", "content": str(summary)}:
                 tally.text(summary)
-                allow(tally, "compaction_wrapper")
-                message = "the provider skips what comes before a compaction, as this count does"
-                tally.note("compacted", message)
+                allow(tally, "compaction")
             case _ if source := _source_of(part):
                 _tally_source(tally, source)
             case _ if part.data.get("type") != "compaction":  # one that failed has no summary, and is ignored
@@ -310,20 +315,10 @@ def _tally_definition(tally: Tally, text: str) -> None:
 
 
 def _tally_invocation(tally: Tally, name: str, arguments: JsonObject) -> None:
-    lines = (
-        f'<parameter name="{key}">{argument_text(each)}</parameter>\n' for key, each in arguments.items()
-    )
-    tally.text(f'<invoke name="{name}">\n{"".join(lines)}</invoke>')
+    texts = {key: argument_text(value) for key, value in arguments.items()}
+    parameters = "".join(f'<parameter name="{key}">{text}</parameter>\n' for key, text in texts.items())
+    tally.text(f'<invoke name="{name}">\n{parameters}</invoke>')
     allow(tally, "call_element", 1 + len(arguments))
-
-
-def _tally_built_in(tally: Tally, tool: JsonObject) -> None:
-    """Anthropic's own tools are sent as a dated type, and expand into a definition that is not public."""
-    dated = str(tool.get("type") or next(iter(tool), "empty"))[:60]
-    kind = dated.rpartition("_")[0]
-    tally.add(f"built_in_{kind}", kind in _SIZED_BUILT_INS)
-    allow(tally, "sized_built_in" if kind in _SIZED_BUILT_INS else "unsized_built_in")
-    tally.note("built_in_tool", f"the provider writes the definition of {dated!r}, so its size is estimated")
 
 
 def _tally_references(tally: Tally, value: object) -> None:
@@ -335,8 +330,6 @@ def _tally_references(tally: Tally, value: object) -> None:
                 _tally_definition(tally, text)
             else:
                 allow(tally, "unseen_definition")
-                message = "a reference to a tool that is not deferred got a typical figure"
-                tally.note("unknown_content", message)
         case dict() | list():
             for item in value.values() if isinstance(value, dict) else value:
                 _tally_references(tally, item)
@@ -354,19 +347,13 @@ _MAX_LISTED_PAGES = 2_000
 _SENTENCE_BREAK = r"[.!?]\s+(?=\S)|[。！？](?=.)"
 
 
-def _tally_image(tally: Tally, image: Image) -> None:
-    """An image costs the patches of its largest copy that is within both of the model's limits."""
-    max_side, max_patches = GENERATIONS.of(tally.target).image_limits
-    tally.add("image")
-    if not (size := image.data and probes.image_size(image.data)):
-        typical.unseen(tally, image, (_USUAL_PATCHES, 1, max_patches))
-        return
+def _image_patches(long: int, short: int, max_side: int, max_patches: int) -> int:
+    """The patches of the largest copy of an image that is within both limits."""
 
     def patches_at(side: int) -> int:
-        return _patches(side, max(1, round(side * min(size) / max(size))))
+        return _patches(side, max(1, round(side * short / long)))
 
-    sides = range(1, min(max(size), max_side) + 1)
-    tally.tokens(patches_at(bisect_right(sides, max_patches, key=patches_at)))
+    return patches_at(bisect_right(range(1, min(long, max_side) + 1), max_patches, key=patches_at))
 
 
 def _patches(width: float, height: float) -> int:
@@ -445,25 +432,19 @@ def _tally_source(tally: Tally, source: JsonObject) -> None:
                 tally.json(chunk)
 
 
-def _source_of(part: Opaque) -> JsonObject | None:
-    """The fields of a block that `_tally_source` prices, in either format's spelling."""
-    match part.data:
-        case {"type": "search_result" | "document"}:
-            return part.data
-        case {"searchResult": dict(source)} | {"document": dict(source)}:
-            return source
-    return None
+def _source_of(part: Opaque) -> JsonObject:
+    """The fields of a block that `_tally_source` prices, in either format's spelling. Otherwise empty."""
+    if part.data.get("type") in ("search_result", "document"):
+        return part.data
+    return dict_or_empty(part.data.get("searchResult") or part.data.get("document"))
 
 
 def _is_cited(block: Block | Json) -> bool:
-    match block:
-        case Document():
-            return any(map(_enables_citations, block.extras.values()))
-        case ToolResult():
-            return any(map(_is_cited, block.content))
-        case Opaque():
-            return _enables_citations(_source_of(block))
-    return False
+    if isinstance(block, ToolResult):
+        return any(map(_is_cited, block.content))
+    if isinstance(block, Document):
+        return any(map(_enables_citations, block.extras.values()))
+    return isinstance(block, Opaque) and _enables_citations(_source_of(block))
 
 
 def _enables_citations(fields: Any) -> bool:

@@ -5,7 +5,7 @@
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -94,17 +94,6 @@ def _resolution_name(level: object) -> str:
 # --- The parts of a request ---
 
 
-def _on_any_platform(write: Callable[..., None]) -> Callable[..., None]:
-    """Count a part as the likeliest platform does, and widen the range to what the others would report."""
-
-    def widened(family: "Gemini", tally: Tally, part: Any) -> None:
-        write(family, tally, part)
-        for generation in tally.setting.generations[1:]:
-            write(family, tally.alternative(tally.setting._replace(generations=(generation,))), part)
-
-    return widened
-
-
 class Gemini(LearnedFamily):
     name = "gemini"
     generations = GENERATIONS
@@ -117,26 +106,25 @@ class Gemini(LearnedFamily):
         files = (part for parts in large_parts_by_message(request) for part in parts) if crops else ()
         return Setting(resolution, generations, sum(isinstance(each, Image | Document) for each in files) > 1)
 
-    @_on_any_platform
+    def other_settings(self, setting: Any) -> Sequence[Setting]:
+        return [setting._replace(generations=(other,)) for other in setting.generations[1:]]
+
     def tally_system(self, tally: Tally, request: Request) -> None:
         has_content = any(not isinstance(block, Text) or block.text for block in request.system)
         tally.frame("role", has_content and _generation_of(tally).counts_prompt)
         self.tally_each(tally, request.system)
 
-    @_on_any_platform
     def tally_tools(self, tally: Tally, request: Request) -> None:
         self.tally_each(tally, request.tools)
         has_openapi = any(isinstance(tool, Tool) and is_openapi(tally, tool) for tool in request.tools)
         tally.add("labelled_toolset", has_openapi and _generation_of(tally).dialect == "labelled_values")
 
-    @_on_any_platform
     def tally_framing(self, tally: Tally, request: Request) -> None:
         tally.frame("request")
         if request.response_schema and (schema := request.response_schema.schema):
             dialect = _generation_of(tally).dialect
             gemini_tools.tally_response_schema(tally, dialect, schema, is_openapi(tally, request))
 
-    @_on_any_platform
     def tally_message(self, tally: Tally, message: Message) -> None:
         tally.frame("role", _generation_of(tally).counts_prompt)
         self.tally_each(tally, [block for block in message.content if not isinstance(block, Reasoning)])
@@ -180,9 +168,8 @@ class Gemini(LearnedFamily):
             _tally_audio(tally, seconds)
             typical.estimated(tally, "audio", "duration")
         elif isinstance(media, Document) and data and (pdf := probes.read_pdf(data)):
-            budgets = (
-                _IMAGE_BUDGETS if in_result and _generation_of(tally).result_pdf_as_image else _PAGE_BUDGETS
-            )
+            as_image = in_result and _generation_of(tally).result_pdf_as_image
+            budgets = _IMAGE_BUDGETS if as_image else _PAGE_BUDGETS
             _tally_pdf(tally, _pages_asked_for(tally, media, pdf), resolution, budget or budgets[resolution])
         elif text := typical.media(tally, media):
             tally.text(text)
@@ -235,8 +222,8 @@ def _tally_thoughts(tally: Tally, thoughts: Sequence[Reasoning]) -> None:
     text_bytes = sum(signature.text_bytes for signature in signatures)
     pieces = {signature.pieces for signature in signatures}
     if not {"all": True, "streamed": pieces != {1}, "bare": 0 in pieces}[generation.signatures_counted]:
-        tally.widen(above=sum(reported) if reported else text_bytes / _FEWEST_BYTES_PER_TOKEN)
-        tally.note("reasoning_uncounted", "Gemini's count leaves out this reasoning, so only `high` has it")
+        most = sum(reported) if reported else text_bytes / _FEWEST_BYTES_PER_TOKEN
+        allow(tally, "uncounted_thought_token", most)
         return
 
     if reported:
@@ -266,7 +253,7 @@ _SMALLEST_CROP, _LARGEST_CROP = 256, 768
 _MOST_CROPS, _MOST_PAGE_CROPS = 16, 6
 _TIMESTAMP = 5
 
-_USUAL_PHOTO, _USUAL_FRAME = (1_600, 1_200), (16, 9)
+_USUAL_PHOTO, _USUAL_FRAME, _USUAL_LAYERS = (1_600, 1_200), (16, 9), "FRAMES AUDIO"
 _ABSURD = 1e6  # as seconds, pages or tokens
 
 
@@ -327,9 +314,7 @@ def _tally_audio(tally: Tally, seconds: float) -> None:
 def _tally_video(tally: Tally, video: Video, seconds: float, resolution: str, budget: int) -> None:
     """The settings are those of google-genai 3.12. Only the offsets and `fps` have been recorded."""
     metadata, before = extra(video, "videoMetadata"), tally.known_tokens
-    layers = (
-        str(metadata.get("contentLayers") or "UNSPECIFIED").upper().replace("UNSPECIFIED", "FRAMES AUDIO")
-    )
+    layers = str(metadata.get("contentLayers") or _USUAL_LAYERS).upper().replace("UNSPECIFIED", _USUAL_LAYERS)
     if "FRAMES" in layers:
         fps = metadata.get("fps")
         frames = max(1, round(seconds * (fps if isinstance(fps, int | float) and 0 < fps <= 24 else 1)))

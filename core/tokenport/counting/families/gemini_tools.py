@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from tokenport.counting.families.generations import allow
 from tokenport.counting.families.notations import tagged_json
 from tokenport.counting.tally import Tally
 from tokenport.json_values import (
@@ -59,9 +60,8 @@ def tally_declaration(tally: Tally, dialect: str, tool: Tool) -> None:
         schemas = [_unlabelled(declared.get(key, {})) for key in ("parameters", "response") if openapi]
         _tally_leaves(tally, [tool.name, tool.description or [], schemas], "schema_type")
         if has_json_schema:
-            tally.widen(above=2 * len(_python_function(tool.name, declared)) / _CHARACTERS_PER_TOKEN)
-            message = "this endpoint's count leaves out tools' JSON Schemas, so only `high` includes them"
-            tally.note("schema_uncounted", message)
+            as_python = _python_function(tool.name, declared)
+            allow(tally, "uncounted_schema_token", len(as_python) / _CHARACTERS_PER_TOKEN)
 
 
 def tally_exchange(tally: Tally, dialect: str, kind: str, name: str, value: JsonObject) -> None:

@@ -31,22 +31,23 @@ ByScope: TypeAlias = Mapping[str, Mapping[str, float]]
 _NEW_MODEL_MARGIN = 0.3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FamilyGeneration:
-    """Where a model stands in its family. A family adds its own fields, and sets them all by rules."""
+    """Where a model stands in its family. A family adds its own fields, and sets them all by rules.
+
+    A text may hold `{id}`, `{version}`, `{family}`, `{platform}`, `{format}` or another field: see `filled`.
+    """
 
     scopes: tuple[str, ...]
-    """From the widest to the narrowest. They may hold `{id}`, `{version}`, `{platform}` or another field.
-
-    A field may hold those in turn, and a scope that comes out empty is left out.
-    """
+    """From the widest to the narrowest. One that comes out empty is left out."""
     tokenizer: str
     """A key of `TOKENIZERS`."""
-    nearest: str | None = None
+    nearest: str = ""
     """For a model newer than any that the family knows: the model that it is counted as."""
     margin: float = 0
     """The share of a count by which to widen its range. A model that has a `nearest` has a default."""
-    notes: tuple[Note, ...] = ()
+    note: tuple[str, ...] = ()
+    """The code and the message of a note for every count."""
     spread_scopes: tuple[str, ...] = ()
     """The scopes that get spreads. By default the two widest, since narrower ones have too few rows."""
     is_evidence: bool = True
@@ -69,37 +70,44 @@ class LearnedFamily(Family):
 
     def generation(self, target: Target) -> FamilyGeneration:
         found: FamilyGeneration = self.generations.of(target)
-        version = ".".join(map(str, target.info.version))
-        names = {**vars(found), "id": target.info.id, "version": version, "platform": target.platform}
-        scopes, spread_scopes = (
-            tuple(filter(None, (scope.format_map(names).format_map(names) for scope in each)))
-            for each in (found.scopes, found.spread_scopes)
-        )
-        return replace(found, scopes=scopes, spread_scopes=spread_scopes)
+        return filled(found, target)
 
     def profile(self, target: Target) -> Profile:
         generation, data = self.generation(target), figures_of(self.data_name)
         constants = given_constants(data, generation.scopes)
         for name, offset in summed(data["learned"], generation.scopes).items():
             constants[name] = constants.get(name, 0) + offset
-        notes = generation.notes
+        notes = [Note(*generation.note)] if generation.note else []
         if generation.nearest:
             message = f"{target.info.id} is not yet measured, so it is counted like {generation.nearest}"
-            notes += (Note("nearest_generation", message),)
+            notes.append(Note("nearest_generation", message))
         return Profile(
             tokenizer=TOKENIZERS[generation.tokenizer],
             constants=constants,
             spreads=summed(data["spreads"], generation.spread_scopes or generation.scopes),
             bounds=data.get("bounds", {}),
             doubt=generation.margin or (_NEW_MODEL_MARGIN if generation.nearest else 0),
-            notes=notes,
+            notes=tuple(notes),
         )
 
 
-def allow(tally: Tally, name: str, times: float = 1) -> None:
-    """List a figure of `allowances.toml`, with its range."""
-    tokens, low, high = load("allowances.toml", "tokenport.counting.families")[name]
+def filled(generation: G, target: Target) -> G:
+    """With each `{name}` filled in. A scope may name a field that names others, as GPT's `variant` does."""
+    facts = {"id": target.info.id, "family": target.info.family, "platform": target.platform}
+    facts |= {"version": ".".join(map(str, target.info.version)), "format": target.format}
+    given = vars(generation)
+    fields = {key: given[key].format_map(given | facts) for key in given if isinstance(given[key], str)}
+    for key in ("scopes", "spread_scopes", "note"):
+        fields[key] = tuple(filter(None, (text.format_map(fields | facts) for text in given[key])))
+    return replace(generation, **fields)
+
+
+def allow(tally: Tally, name: str, times: float = 1, **details: str) -> None:
+    """List a figure of `allowances.toml`, with its range and any note, whose message `details` fill in."""
+    tokens, low, high, *note = load("allowances.toml", "tokenport.counting.families")[name]
     tally.tokens(tokens * times, low=low * times, high=high * times)
+    if note:
+        tally.note(note[0], note[1].format_map(details))
 
 
 def rule_book(kind: type[G], family_name: str) -> RuleBook[G]:

@@ -163,7 +163,7 @@ class Gpt(LearnedFamily):
             self.tally_each(tally, results)
         _tally_label(tally, "name", extras.get("name"))
         if extras.get("audio"):
-            _tally_stored(tally, "an earlier spoken reply")
+            allow(tally, "stored_item", what="an earlier spoken reply")
 
     def _tally_items(self, tally: Tally, message: Message) -> None:
         """In Responses, a run of texts and files is a message, and each other block an item of its own."""
@@ -244,7 +244,7 @@ class Gpt(LearnedFamily):
             case "compaction" if isinstance(content := data.get("encrypted_content"), str):
                 _tally_encrypted(tally, content)
             case "item_reference" | None if "id" in data:
-                _tally_stored(tally, "a referenced item")
+                allow(tally, "stored_item", what="a referenced item")
             case str(kind) if kind in _CLIENT_CALLS:
                 _tally_call_header(tally, data.get("name", kind), data.get("namespace"))
                 tally.frame("freeform_call")
@@ -363,11 +363,6 @@ def _as_part(value: JsonObject) -> Text | Media | None:
     return None if isinstance(part, Opaque) else part
 
 
-def _tally_stored(tally: Tally, what: str) -> None:
-    allow(tally, "stored_item")
-    tally.note("server_state", f"{what} is held by the server, so it got a typical figure")
-
-
 # --- Tools ---
 
 _CHARACTERS_PER_TOKEN = 3  # for margins alone
@@ -417,10 +412,7 @@ def _declare(tally: Tally, entry: JsonObject) -> str:
         if entry.get("output_schema"):
             tally.widen(above=len(compact_json(entry["output_schema"])) / _CHARACTERS_PER_TOKEN)
         if entry.get("defer_loading"):
-            tally.widen(above=len(text) / _CHARACTERS_PER_TOKEN)
-            tally.note(
-                "deferred_tools", "a deferred tool counts by its name and description until it is loaded"
-            )
+            allow(tally, "deferred_token", len(text) / _CHARACTERS_PER_TOKEN)
             text = declare(name, description, None).text
             uncertain, missing = len(text), 0
     # Assumed: what the server may leave out may instead be a quarter longer, and the other way round.

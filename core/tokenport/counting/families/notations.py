@@ -324,21 +324,26 @@ _JSON_STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def write_tool(style: str, tool: JsonObject) -> str:
-    """A style of JSON wraps the definition as Chat Completions does, unless its name starts with `bare`."""
+def write_tool(style: str, tool: JsonObject, keywords: Container[str]) -> str:
+    """One definition. If there are any `keywords`, its schema loses all others.
+
+    A style of JSON wraps the definition as Chat Completions does, unless the style's name starts with `bare`.
+    """
+    if keywords:
+        tool = tool | {"parameters": _only_keywords(tool.get("parameters", {}), keywords)}
     if write := {"typescript": _kimi_tool, "xml": _xml_tool, "gemma": _gemma_tool}.get(style):
         return write(tool)
     shown = tool if style.startswith("bare ") else {"type": "function", "function": tool}
     return json.dumps(shown, ensure_ascii=False, **_JSON_STYLES[style.removeprefix("bare ")])
 
 
-def only_keywords(schema: object, keywords: Container[str]) -> object:
+def _only_keywords(schema: object, keywords: Container[str]) -> object:
     """A schema after a server has read it into a structure that knows only these keywords."""
     if not isinstance(schema, dict):
         return schema
     kept = {key: value for key, value in schema.items() if key in keywords}
     if properties := _properties(kept):
-        kept["properties"] = {name: only_keywords(each, keywords) for name, each in properties.items()}
+        kept["properties"] = {name: _only_keywords(each, keywords) for name, each in properties.items()}
     return kept
 
 

@@ -8,50 +8,39 @@ recorded traffic, and are zero for a host that was never measured.
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from dataclasses import dataclass, fields, replace
+from functools import cache, partial
 from string import Template
 from typing import Any, Literal, NamedTuple
 
 from tokenport.catalog import RuleBook
 from tokenport.counting import media as probes
 from tokenport.counting import typical
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow
-from tokenport.counting.families.notations import (
-    MARKER,
-    argument_text,
-    gemma_value,
-    only_keywords,
-    write_tool,
-)
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, filled
+from tokenport.counting.families.notations import MARKER, argument_text, gemma_value, write_tool
 from tokenport.counting.family import choice_of, keeps_reasoning, unparsed_arguments
 from tokenport.counting.reasoning import asks_to_keep_reasoning, asks_to_think
 from tokenport.counting.tally import Tally
 from tokenport.json_values import present, spaced_json, without
-from tokenport.messages import Block, Image, Json, Media, Message, Note, Opaque, Request, Target, Tool
+from tokenport.messages import Block, Image, Json, Media, Message, Opaque, Request, Target, Tool
 from tokenport.messages.blocks import EMPTY, Reasoning, Text, ToolCall, ToolResult, arguments_text, text_of
 
 # --- Layouts ---
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class PromptLayout:
+class PromptLayout(FamilyGeneration):
     """How one generation of open models lays out a prompt on one host: its chat template, as data."""
 
     forms: Mapping[str, str]
     """The text around each kind of part, such as `user` or `call`. The head of `open.toml` lists them."""
     name: str = ""
-    vocabulary: str = ""
-    host: str | None = None
-    """The host whose learned constants apply. `None` for one whose traffic was never measured."""
-    has_learned_constants: bool = True
-    """If not, the forms alone give the count, and only its range is learned."""
+    host: str = ""
+    """The host whose learned constants apply. Empty for one whose traffic was never measured."""
     is_gateway: bool = False
     """It passes requests on to other hosts, and may report a count of its own."""
-    is_newer: bool = False
-    """The model is of a later generation than this layout."""
     keeps_defaults: bool = False
     """The host is known to keep what the template adds unasked, such as a default system prompt."""
     prompt_margin: int = 50
@@ -88,7 +77,7 @@ class PromptLayout:
     argument_style: Literal["json", "as_sent", "gemma"] = "json"
     result_style: Literal["text", "quoted", "json"] = "text"
     image: Mapping[str, Any] = EMPTY
-    """The name of a `rule` in `_IMAGE_RULES`, and its arguments."""
+    """The name of a `rule` of `image_tokens`, and its arguments."""
 
     def form(self, name: str, **variants: object) -> str:
         """The first of the variants that applies and that this layout has, or else the plain form `name`."""
@@ -100,7 +89,7 @@ class PromptLayout:
 
 def _layout(**values: Any) -> PromptLayout:
     """Whatever a rule sets that is not a field is a form."""
-    forms = without(values, *PromptLayout.__annotations__)
+    forms = without(values, *(field.name for field in fields(PromptLayout)))
     return PromptLayout(forms=forms, **without(values, *forms))
 
 
@@ -108,17 +97,15 @@ LAYOUTS = RuleBook(_layout, "tokenport.counting.families", "open.toml")
 
 
 def layout_of(target: Target) -> PromptLayout:
-    platform = target.platform
-    if platform == "huggingface":  # an id such as `Qwen/Qwen3-32B:groq` chooses who serves it
-        named = target.model_id.rpartition(":")[2]
-        platform = named if LAYOUTS.apply(target.info, named).host else platform
-    return _on_host(LAYOUTS.apply(target.info, platform), platform)
+    served = _as_served(target)
+    return filled(LAYOUTS.of(served), served)
 
 
-@lru_cache(maxsize=1024)
-def _on_host(layout: PromptLayout, platform: str) -> PromptLayout:
-    """Layouts compare by identity, and messages' costs are remembered by layout, so this is cached."""
-    return replace(layout, host=layout.host and layout.host.format(platform=platform))
+def _as_served(target: Target) -> Target:
+    """On Hugging Face, an id such as `Qwen/Qwen3-32B:groq` chooses who serves it."""
+    named = target.model_id.rpartition(":")[2]
+    is_chosen = target.platform == "huggingface" and LAYOUTS.apply(target.info, named).host
+    return replace(target, platform=named) if is_chosen else target
 
 
 def _fill(form: str, **values: object) -> str:
@@ -133,8 +120,6 @@ def _compiled(form: str) -> Template:
 
 # --- The parts of a request ---
 
-# An unknown host may be any of those that OpenRouter sends requests to, or add more than they do.
-_ANY_HOST = ("open", "on openrouter")
 # In tokens: how much less a host may put around a prompt, and how much more around a response schema.
 _REQUEST_MARGIN, _SCHEMA_INSTRUCTIONS = 3, 120
 _CHARACTERS_PER_TOKEN = 3.5  # for margins alone
@@ -144,7 +129,7 @@ class Setting(NamedTuple):
     layout: PromptLayout
     thinks: bool
     has_tools: bool
-    keeps_all_reasoning: bool
+    reasoning_kept: str
 
 
 class OpenFamily(LearnedFamily):
@@ -154,27 +139,17 @@ class OpenFamily(LearnedFamily):
         self.name = name
 
     def generation(self, target: Target) -> FamilyGeneration:
-        layout = layout_of(target)
-        common = FamilyGeneration((), layout.vocabulary, nearest=layout.name if layout.is_newer else None)
-        if not (host := layout.host):
-            message = f"what this host adds is not known, so it is counted by the template of {layout.name}"
-            notes = (Note("unmeasured_host", message),)
-            return replace(common, notes=notes, spread_scopes=(*_ANY_HOST, self.name))
-        on_host = f"{layout.name} on {host}"
-        scopes = (on_host, f"{on_host} in {target.format}", f"{target.info.id} on {host}")
-        return replace(
-            common,
-            scopes=scopes if layout.has_learned_constants else (),
-            spread_scopes=("open", self.name, f"on {host}"),
-            # A gateway may report a count of its own, so its rows say nothing about the host behind it.
-            is_evidence=not (layout.is_gateway and layout.has_learned_constants),
-        )
+        return layout_of(target)
 
     def setting(self, request: Request, target: Target) -> Setting:
-        layout, thinks = layout_of(target), asks_to_think(request)
+        layout, thinks = LAYOUTS.of(_as_served(target)), asks_to_think(request)
         thinks = layout.thinks if thinks is None else thinks
         has_tools = bool(request.tools) and not (layout.hides_unused_tools and choice_of(request) == "none")
-        return Setting(layout, thinks, has_tools, asks_to_keep_reasoning(request))
+        if (kept := layout.reasoning_kept) == "with_tools":
+            kept = "never" if not thinks else "all_turns" if has_tools else "current_turn"
+        elif kept == "current_turn" and asks_to_keep_reasoning(request):
+            kept = "all_turns"
+        return Setting(layout, thinks, has_tools, kept)
 
     def tally_system(self, tally: Tally, request: Request) -> None:
         layout, _, has_tools, _ = tally.setting
@@ -246,9 +221,8 @@ class OpenFamily(LearnedFamily):
                 allow(tally, "call_with_unseen_reasoning", len(message.tool_calls))
             return
         if results := [self._result(tally, result) for result in message.tool_results]:
-            _write(
-                tally, _fill(layout.form("results"), results=layout.form("result_separator").join(results))
-            )
+            joined = layout.form("result_separator").join(results)
+            _write(tally, _fill(layout.form("results"), results=joined))
         if len(results) < len(message.content) or not results:
             _write(tally, _fill(layout.form("user"), text=text))
 
@@ -263,7 +237,7 @@ class OpenFamily(LearnedFamily):
         _write(tally, self._result(tally, result))
 
     def tally_reasoning(self, tally: Tally, reasoning: Reasoning) -> None:
-        if not _keeps_reasoning(tally):
+        if not keeps_reasoning(tally, tally.setting.reasoning_kept):
             return
         if not reasoning.signature:
             tally.text(reasoning.text)
@@ -318,10 +292,8 @@ def _write(tally: Tally, rendered: str, *, framing: bool = True, optional: bool 
 def _tool(layout: PromptLayout, tool: Tool) -> str:
     given = {**layout.tool_defaults, **present(**vars(tool))}
     definition = {key: given[key] for key in layout.tool_keys if key in given}
-    if layout.schema_keywords:
-        definition["parameters"] = only_keywords(tool.parameters or {}, layout.schema_keywords)
-    whole, schema = write_tool(layout.tool_style, definition), spaced_json(tool.parameters or {})
-    form = layout.form("tool")
+    whole = write_tool(layout.tool_style, definition, layout.schema_keywords)
+    form, schema = layout.form("tool"), spaced_json(tool.parameters or {})
     return _fill(form, tool=whole, name=tool.name, description=tool.description or "", parameters=schema)
 
 
@@ -329,19 +301,11 @@ def _encrypted_reasoning(message: Message) -> list[Reasoning]:
     return [block for block in message.content if isinstance(block, Reasoning) and block.signature]
 
 
-def _keeps_reasoning(tally: Tally) -> bool:
-    layout, thinks, has_tools, keeps_all = tally.setting
-    if (kept := layout.reasoning_kept) == "with_tools":
-        return bool(thinks and (has_tools or tally.current_turn))
-    return keeps_reasoning(tally, "all_turns" if keeps_all and kept == "current_turn" else kept)
-
-
 def _reply(tally: Tally, message: Message, text: str) -> str:
     """An earlier message of the model's, with its visible reasoning and its calls."""
-    layout, is_kept = tally.setting.layout, _keeps_reasoning(tally)
-    thoughts = "".join(
-        each.text for each in message.content if isinstance(each, Reasoning) and not each.signature
-    )
+    layout, is_kept = tally.setting.layout, keeps_reasoning(tally, tally.setting.reasoning_kept)
+    visible = (block for block in message.content if isinstance(block, Reasoning) and not block.signature)
+    thoughts = "".join(block.text for block in visible)
     if layout.think_tags and "</think>" in text and not thoughts:
         thoughts, _, text = text.rpartition("</think>")
         thoughts, text = thoughts.rpartition("<think>")[2], text.lstrip("\n")
@@ -372,7 +336,9 @@ def _call(layout: PromptLayout, call: ToolCall) -> str:
 
 
 def image_tokens(layout: PromptLayout, width: int, height: int) -> int:
-    return _IMAGE_RULES[layout.image["rule"]](width, height, **without(layout.image, "rule"))
+    """By the function that the layout's `rule` names."""
+    rules: dict[str, Any] = {"padded": _padded, "patches": _patches, "rows": _rows, "tiles": _tiles}
+    return int(rules[layout.image["rule"]](width, height, **without(layout.image, "rule")))
 
 
 def _patches(width: int, height: int, *, side: int, least: int, most: int, markers: int) -> int:
@@ -414,11 +380,5 @@ def _tiles(width: int, height: int, *, side: int, most: int, tokens: int, marker
     return tokens + markers + (tiles * (tokens + 1) if tiles > 1 else 0)
 
 
-_IMAGE_RULES: dict[str, Callable[..., int]] = {
-    "padded": _padded,
-    "patches": _patches,
-    "rows": _rows,
-    "tiles": _tiles,
-}
 _NAMES = ("deepseek", "gemma", "glm", "grok", "kimi", "llama", "mistral", "qwen")
 OPEN_FAMILIES = {name: OpenFamily(name) for name in _NAMES}

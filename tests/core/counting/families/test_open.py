@@ -184,7 +184,7 @@ def test_kimi_reads_a_calls_id_twice():
     ("tag", "vocabulary"), [("latest", "qwen"), ("14b", "qwen"), ("70b", "llama-3"), ("671b", "deepseek")]
 )
 def test_ollamas_smaller_r1_models_have_the_vocabulary_that_they_were_distilled_into(tag, vocabulary):
-    assert LAYOUTS.apply(Model(f"deepseek-r1:{tag}").model_info(), "ollama").vocabulary == vocabulary
+    assert LAYOUTS.apply(Model(f"deepseek-r1:{tag}").model_info(), "ollama").tokenizer == vocabulary
 
 
 def test_only_a_host_that_may_drop_the_default_system_prompt_lowers_the_range_for_it():
