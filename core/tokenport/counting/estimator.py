@@ -10,14 +10,14 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial, reduce
+from functools import cache, partial, reduce
 from itertools import accumulate, chain, compress, count, takewhile
 from operator import add, attrgetter, not_
 from typing import Any, NamedTuple
 
 from tokenport.counting.family import Family, Profile
 from tokenport.counting.tally import Tally, Uncertainty, to_bounds
-from tokenport.counting.text.batch import Counted, count_texts
+from tokenport.counting.text import Counted, count_texts
 from tokenport.counting.text.tokenizer import Tokenizer, before_any_fork
 from tokenport.messages import Block, Json, Limits, Message, Note, Request, Target, Tool
 from tokenport.messages.blocks import EMPTY
@@ -99,6 +99,8 @@ class Estimator:
         self.profile = replace(profile, tokenizer=tokenizer) if tokenizer else profile
         # Without this cache, a user's own family takes CACHE1 times as long to count short messages.
         self._notes_on_spelling = cache(partial(_notes_on_spelling, family, profile))
+        self._lone_setting = family.setting(Request(), target)
+        """For a part that is sized outside any request."""
         self._latest_tools: tuple[Hashable, Request, _Part] | None = None
         self._latest_sum: tuple[list[Cost], Cost] = [], Cost()
         self._memos: BoundedCache[Hashable, Memo[_Part]] = BoundedCache(64)
@@ -183,11 +185,6 @@ class Estimator:
             costs = self._costs(parts)
             return _sum(*costs, _correction(tokenizer, parts, costs))
         return self._costs(parts, precise=bool(tokenizer.precise))[0]
-
-    @cached_property
-    def _lone_setting(self) -> Hashable:
-        """The setting of a part that is sized outside any request. Working it out takes CACHE2."""
-        return self.family.setting(Request(), self.target)
 
     # --- Listing the parts ---
 
@@ -323,9 +320,7 @@ def _correction(tokenizer: Tokenizer, parts: Sequence[_Part], rest: Sequence[Cos
         end = min(start + max(_SHORTEST_STRETCH, int(start * _GROWTH)), offsets[-1])
         window_end = min(start + _WINDOW_BYTES, end)
         touched = range(bisect_right(offsets, start) - 1, bisect_left(offsets, window_end))
-        found = (
-            _difference(tokenizer, parts[i], start - offsets[i], window_end - offsets[i]) for i in touched
-        )
+        found = [_difference(tokenizer, parts[i], offsets[i], start, window_end) for i in touched]
         rate = sum(found) / (window_end - start)
         tokens += rate * (end - start)
         # The error is how far a window is from the rest of its stretch. That is unknown, so the
@@ -337,15 +332,18 @@ def _correction(tokenizer: Tokenizer, parts: Sequence[_Part], rest: Sequence[Cos
     return Cost(tokens, uncertainty=Uncertainty(text_bias=bias, text_variance=_STANDARD_ERRORS**2 * variance))
 
 
-def _difference(tokenizer: Tokenizer, part: _Part, start: int, end: int) -> int:
-    """How many more tokens the precise tokenizer finds in a part's texts, between two offsets in bytes."""
-    span = max(0, start), min(end, part.text_bytes)
+def _difference(tokenizer: Tokenizer, part: _Part, offset: int, start: int, end: int) -> int:
+    """How many more tokens the precise tokenizer finds in the bytes of a window that lie in one part.
+
+    The part begins at `offset` in the stream. Remembering the answers makes a recount WINDOWS times as fast.
+    """
+    span = max(0, start - offset), min(end - offset, part.text_bytes)
     if (known := part.windows.get(span)) is not None:
         return known
     if len(part.windows) > _MOST_WINDOWS:  # each new offset of a message adds other windows
         part.windows.clear()
     texts, window = [text for text, _ in part.tally._texts], []
-    first, last = (round(offset / max(1, part.text_bytes) * sum(map(len, texts))) for offset in span)
+    first, last = (round(edge / max(1, part.text_bytes) * sum(map(len, texts))) for edge in span)
     for text in texts:
         if first < len(text) and last > 0:
             window.append(text[max(0, first) : last])
@@ -373,7 +371,6 @@ def _notes_on_spelling(family: Family, profile: Profile, name: str) -> tuple[Not
         return ()
     from difflib import get_close_matches
 
-    return tuple(
-        Note("unknown_constant", f"{family!r} uses the constant {name!r}, but has a figure for {near!r}")
-        for near in get_close_matches(name, suspects, n=1, cutoff=0.8)
-    )
+    message = f"{family!r} uses the constant {name!r}, but has a figure for"
+    near = get_close_matches(name, suspects, n=1, cutoff=0.8)
+    return tuple(Note("unknown_constant", f"{message} {each!r}") for each in near)

@@ -8,7 +8,7 @@ from typing import Any, assert_never
 from tokenport.counting import typical
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.tokenizer import Tokenizer
-from tokenport.json_values import present
+from tokenport.json_values import parse_json, present
 from tokenport.messages.blocks import Block, Json, Media, Opaque, Reasoning, Text, ToolCall, ToolResult
 from tokenport.messages.facts import Note, Target
 from tokenport.messages.request import Message, Request, ResponseSchema, Tool
@@ -246,9 +246,8 @@ class Family(ABC):
             tool: A function that the model may call.
         """
         tally.add("tool")
-        self.tally_json(
-            tally, present(name=tool.name, description=tool.description, parameters=tool.parameters)
-        )
+        definition = present(name=tool.name, description=tool.description, parameters=tool.parameters)
+        self.tally_json(tally, definition)
 
     def tally_call(self, tally: Tally, call: ToolCall) -> None:
         """List a call: by default the constant `tool_call`, its name and its arguments.
@@ -344,6 +343,12 @@ def shown_schema(request: Request) -> ResponseSchema | None:
 def unparsed_arguments(call: ToolCall) -> str | None:
     """The text of arguments that were not a JSON object, as when a reply was cut off."""
     return None if call.arguments else call.raw_arguments
+
+
+def parsed_if_json(text: str) -> object:
+    """A tool's result as a server takes it: the value that it spells, or else the text itself."""
+    value = parse_json(text)
+    return text if value is None and text.strip() != "null" else value
 
 
 def keeps_reasoning(tally: Tally, kept: str | None = None) -> bool:

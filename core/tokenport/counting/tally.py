@@ -153,9 +153,8 @@ class Uncertainty(NamedTuple):
 
     def covering(self, other: "Uncertainty", offset: float) -> "Uncertainty":
         """Widened to hold the range of another count of the same thing, which is `offset` higher."""
-        return self._replace(
-            below=max(self.below, other.below - offset), above=max(self.above, other.above + offset)
-        )
+        below, above = max(self.below, other.below - offset), max(self.above, other.above + offset)
+        return self._replace(below=below, above=above)
 
     @property
     def text_error(self) -> float:

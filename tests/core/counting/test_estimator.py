@@ -5,7 +5,7 @@ import pytest
 
 from tokenport import Message, Model, Reasoning, ToolCall, ToolResult, get_model
 from tokenport.adapter import Family, Profile, Tokenizer
-from tokenport.counting.text import batch
+from tokenport.counting import text as batch
 from tokenport.messages.caches import BoundedCache
 
 

@@ -4,22 +4,24 @@ A family is found by name, and imported only when it is first needed.
 """
 
 import math
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
 from tokenport.counting.family import Family, Profile
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.tokenizer import Tokenizer, before_any_fork, utf8_length
 from tokenport.errors import InputTypeError
 from tokenport.json_values import compact_json
-from tokenport.messages import Message, ModelInfo, Note, Request, Target
+from tokenport.messages import ModelInfo, Request, Target
 
 ENTRY_POINT_GROUP = "tokenport.families"
 
-_registered: dict[str, Family] = {}
+GENERIC = LearnedFamily("generic", rule_book(FamilyGeneration, "generic"))
+"""A plain chat template with assumed constants, for a model whose tokenizer the user supplies."""
+
+_registered: dict[str, Family] = {GENERIC.name: GENERIC}
 
 
 def register_family(family: Family) -> None:
@@ -46,12 +48,10 @@ def family_of(info: ModelInfo) -> Family | None:
     return find_family(info.family) if info.family else None
 
 
-@cache
+@cache  # a family is imported once
 @before_any_fork()
 def _built_in(name: str) -> Family | None:
     """A built-in family is the `FAMILY` of the module that has its name. The open models share a module."""
-    if name == GENERIC.name:
-        return GENERIC
     if (stem := name.replace("-", "_")).isidentifier() and find_spec(f"{__name__}.{stem}"):
         return getattr(import_module(f"{__name__}.{stem}"), "FAMILY", None)
     family: Family | None = import_module(f"{__name__}.open").OPEN_FAMILIES.get(name)
@@ -85,14 +85,7 @@ def _checked(family: object, origin: str) -> Family:
     return family
 
 
-# --- For a model that tokenport does not know ---
-
-
-class Generic(LearnedFamily):
-    """A plain chat template with assumed constants, for a model whose tokenizer the user supplies."""
-
-    name = "generic"
-    generations = rule_book(FamilyGeneration, name)
+# --- For a model whose tokenizer is not known ---
 
 
 class Heuristic(Family):
@@ -132,4 +125,4 @@ def _tally_characters(tally: Tally, text: str, *, per_token: int, sparsest: floa
 
 
 _CHARACTERS = Tokenizer("characters", lambda text: math.ceil(len(text) / 4))
-GENERIC, HEURISTIC = Generic(), Heuristic()
+HEURISTIC = Heuristic()

@@ -1,7 +1,7 @@
 """How Claude models turn a request into tokens, on Anthropic's API, Bedrock and Vertex alike.
 
-`Claude` lists the turns of a conversation and the hidden prompts that a request's settings add. The sections
-after it have the rules for those prompts, tools and files. What differs between models is in `claude.toml`.
+The sections after the family have the rules for hidden prompts, tools and files. What differs between models
+is in `claude.toml`.
 """
 
 import json
@@ -73,8 +73,7 @@ _MARKS: Memo[int] = Memo()
 
 
 class Claude(LearnedFamily):
-    name = "claude"
-    generations = GENERATIONS
+    """Lists the turns of a conversation, and the hidden prompts that a request's settings add."""
 
     def setting(self, request: Request, target: Target) -> Setting:
         # A request seldom names the header, but without it a model does not think after a tool's result.
@@ -451,4 +450,4 @@ def _enables_citations(fields: Any) -> bool:
     return value_at(fields, "citations.enabled") is True
 
 
-FAMILY = Claude()
+FAMILY = Claude("claude", GENERATIONS)

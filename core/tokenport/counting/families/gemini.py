@@ -1,28 +1,27 @@
 """How Gemini models turn a request into tokens, on the Developer API, on Vertex and through gateways.
 
-`Gemini` hands each part to the rule that prices it. Files are further down, and tools are in
-`gemini_tools.py`. What differs between models and platforms is in `gemini.toml`.
+The sections after the family have the rules for tools, thinking and files. What differs between models and
+platforms is in `gemini.toml`.
 """
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tokenport.counting import media as probes
 from tokenport.counting import typical
 from tokenport.counting.caps import large_parts_by_message
-from tokenport.counting.families import gemini_tools
-from tokenport.counting.families.gemini_tools import extra, is_openapi
+from tokenport.counting.families.gemini_schemas import camel_cased, python_function, simplify, unlabelled
 from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
-from tokenport.counting.families.notations import unrecorded_size
+from tokenport.counting.families.notations import tagged_json, unrecorded_size
 from tokenport.counting.family import keeps_reasoning, unparsed_arguments
 from tokenport.counting.reasoning import read_thought_signature
 from tokenport.counting.tally import Tally
-from tokenport.json_values import dict_or_empty, list_or_empty
+from tokenport.json_values import compact_json, dict_or_empty, list_or_empty, spaced_json, value_at
 from tokenport.messages import Audio, Document, Image, Json, JsonObject, Media, Opaque, Target, Video
-from tokenport.messages.blocks import Reasoning, Text, ToolCall, ToolResult, text_of
-from tokenport.messages.request import GEMINI, Message, Request, Tool, own
+from tokenport.messages.blocks import Part, Reasoning, Text, ToolCall, ToolResult, text_of
+from tokenport.messages.request import GEMINI, Message, Request, Tool, own, spelling
 
 # --- What differs between models and platforms ---
 
@@ -30,7 +29,7 @@ from tokenport.messages.request import GEMINI, Message, Request, Tool, own
 @dataclass(frozen=True, kw_only=True)
 class GeminiGeneration(FamilyGeneration):
     dialect: str
-    """How tools, calls and results are written: see `gemini_tools.py`."""
+    """How tools, calls and results are written: see the section on tools below."""
     counts_prompt: bool
     """Whether the count is of the prompt as the model reads it, or only of the request's fields."""
     thoughts_kept: str
@@ -67,8 +66,7 @@ class Setting(NamedTuple):
 
 
 def _generation_of(tally: Tally) -> GeminiGeneration:
-    setting: Setting = tally.setting
-    return setting.generations[0]
+    return cast(Setting, tally.setting).generations[0]
 
 
 def _platforms_for(request: Request, target: Target) -> Iterable[str]:
@@ -86,6 +84,14 @@ def _platforms_for(request: Request, target: Target) -> Iterable[str]:
     return [each for each in dict.fromkeys(tried) if each not in named("ignore")] or upstreams.values()
 
 
+def _extra(holder: Part | Request, *path: str) -> JsonObject:
+    """An object among the fields that only Gemini's format has, with camelCase keys. Empty if absent."""
+    found: object = own(holder, GEMINI)
+    for key in path:
+        found = camel_cased(found).get(key)
+    return camel_cased(found)
+
+
 def _resolution_name(level: object) -> str:
     name = level.lower().removeprefix("media_resolution_") if isinstance(level, str) else ""
     return name if name in ("low", "medium", "high", "ultra_high") else ""
@@ -93,13 +99,15 @@ def _resolution_name(level: object) -> str:
 
 # --- The parts of a request ---
 
+# For ranges only.
+_FEWEST_BYTES_PER_TOKEN, _BYTES_PER_TOKEN, _MOST_BYTES_PER_TOKEN = 2.5, 4, 4.5
+
 
 class Gemini(LearnedFamily):
-    name = "gemini"
-    generations = GENERATIONS
+    """Lists each part as the platform that is likeliest to serve the request counts it."""
 
     def setting(self, request: Request, target: Target) -> Setting:
-        resolution = _resolution_name(extra(request, "generationConfig").get("mediaResolution"))
+        resolution = _resolution_name(_extra(request, "generationConfig").get("mediaResolution"))
         platforms = _platforms_for(request, target)
         generations = tuple(GENERATIONS.apply(target.info, each, target.format) for each in platforms)
         crops = any(generation.crops for generation in generations)
@@ -116,14 +124,19 @@ class Gemini(LearnedFamily):
 
     def tally_tools(self, tally: Tally, request: Request) -> None:
         self.tally_each(tally, request.tools)
-        has_openapi = any(isinstance(tool, Tool) and is_openapi(tally, tool) for tool in request.tools)
+        has_openapi = any(isinstance(tool, Tool) and _is_openapi(tally, tool) for tool in request.tools)
         tally.add("labelled_toolset", has_openapi and _generation_of(tally).dialect == "labelled_values")
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         tally.frame("request")
-        if request.response_schema and (schema := request.response_schema.schema):
-            dialect = _generation_of(tally).dialect
-            gemini_tools.tally_response_schema(tally, dialect, schema, is_openapi(tally, request))
+        # The Developer API enforces a schema while it decodes, so in its dialects a schema takes no room.
+        schema, dialect = value_at(request, "response_schema.schema"), _generation_of(tally).dialect
+        if schema and dialect == "labelled_values":
+            tally.add("response_schema")
+            tally.text(text := spaced_json(schema))
+            tally.widen(below=len(text) / _BYTES_PER_TOKEN / 2, above=len(text) / _BYTES_PER_TOKEN)
+        elif schema and dialect == "values" and _is_openapi(tally, request):
+            _tally_leaves(tally, unlabelled(simplify(schema)), "schema_type")
 
     def tally_message(self, tally: Tally, message: Message) -> None:
         tally.frame("role", _generation_of(tally).counts_prompt)
@@ -132,11 +145,11 @@ class Gemini(LearnedFamily):
             _tally_thoughts(tally, thoughts)
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        gemini_tools.tally_declaration(tally, _generation_of(tally).dialect, tool)
+        _tally_declaration(tally, tool)
         tally.widen(above=unrecorded_size(tool.parameters, "gemini") / 2)
 
     def tally_call(self, tally: Tally, call: ToolCall) -> None:
-        gemini_tools.tally_exchange(tally, _generation_of(tally).dialect, "call", call.name, call.arguments)
+        _tally_exchange(tally, "call", call.name, call.arguments)
         tally.text(unparsed_arguments(call))
 
     def tally_result(self, tally: Tally, result: ToolResult) -> None:
@@ -145,8 +158,7 @@ class Gemini(LearnedFamily):
             text = "".join(block.text for block in result.content if isinstance(block, Text))
             tally.widen(below=sum(map(text.count, '"{},:')))
             allow(tally, "gateway_result")
-        dialect = _generation_of(tally).dialect
-        gemini_tools.tally_exchange(tally, dialect, "response", result.name or "", _response(result))
+        _tally_exchange(tally, "response", result.name or "", _response(result))
         for block in result.content:
             if isinstance(block, Media):
                 self.tally_media(tally, block, in_result=True)
@@ -157,7 +169,7 @@ class Gemini(LearnedFamily):
         _tally_thoughts(tally, [reasoning])
 
     def tally_media(self, tally: Tally, media: Media, *, in_result: bool = False) -> None:
-        data, asked = media.data, extra(media, "mediaResolution")
+        data, asked = media.data, _extra(media, "mediaResolution")
         resolution = _resolution_name(asked.get("level")) or tally.setting.resolution
         budget = _whole_number(asked.get("numTokens"))
         if isinstance(media, Image):
@@ -173,7 +185,7 @@ class Gemini(LearnedFamily):
             _tally_pdf(tally, _pages_asked_for(tally, media, pdf), resolution, budget or budgets[resolution])
         elif text := typical.media(tally, media):
             tally.text(text)
-            if extra(media, "spreadsheetMetadata"):
+            if _extra(media, "spreadsheetMetadata"):
                 # Never recorded: it may leave one cell, or add formulas and pictures.
                 tally.widen(below=len(text), above=len(text) / 3 + _IMAGE_BUDGETS[""])
 
@@ -184,6 +196,100 @@ class Gemini(LearnedFamily):
                 allow(tally, "code_fence")
             case _:
                 typical.opaque(tally, part)
+
+
+# --- Tools, calls and results, in four dialects ---
+#
+#                     Developer API   Vertex
+#     up to 2.0       values          values
+#     2.5             python          values
+#     3 and later     tagged          labelled_values
+#
+# The Developer API counts the prompt that the model reads. In `python`, tools are Python functions, a call
+# is a line of Python, and a result is JSON. `tagged` is the notation published for FunctionGemma.
+#
+# Vertex only adds up the request's fields. In `values`, names, keys and strings are tokenized one by one,
+# without punctuation, and JSON Schema is passed over. In `labelled_values`, the names of a declaration's
+# fields count too.
+
+# Stands for a control token. A digit is one token that joins with nothing around it, so a whole
+# declaration or result can go to the tokenizer as one text.
+_CONTROL = "0"
+
+
+def _tally_declaration(tally: Tally, tool: Tool) -> None:
+    dialect, extras, openapi = _generation_of(tally).dialect, _extra(tool), _is_openapi(tally, tool)
+    response = simplify(extras.get("response") or extras.get("responseJsonSchema"))
+    fields = {"description": tool.description, "parameters": simplify(tool.parameters), "response": response}
+    declared: JsonObject = {key: value for key, value in fields.items() if value}
+    has_json_schema = not openapi and tool.parameters and tool.parameters.get("properties")
+
+    if dialect == "python":
+        _tally_written(tally, tool, python_function(tool.name, declared))
+    elif dialect == "tagged":
+        tally.add("tags")
+        _tally_written(tally, tool, f"declaration:{tool.name}{tagged_json(declared, _CONTROL)}")
+    elif dialect == "labelled_values" and (openapi or has_json_schema):
+        text, _ = _tally_leaves(tally, {"name": tool.name, **declared}, "number")
+        if has_json_schema:  # one project recorded JSON Schema here
+            tally.widen(len(text) / _BYTES_PER_TOKEN / 4)
+        elif tally.target.format != GEMINI:  # through a gateway, the fields' names were not counted
+            tally.widen(below=len(text) / _BYTES_PER_TOKEN / 2 + 4)
+    else:
+        schemas = [unlabelled(declared.get(key, {})) for key in ("parameters", "response") if openapi]
+        _tally_leaves(tally, [tool.name, tool.description or [], schemas], "schema_type")
+        if has_json_schema:
+            as_python = python_function(tool.name, declared)
+            allow(tally, "uncounted_schema_token", len(as_python) / _BYTES_PER_TOKEN)
+
+
+def _tally_exchange(tally: Tally, kind: str, name: str, value: JsonObject) -> None:
+    """List a `call` of the tool `name` with its arguments, or the tool's `response`."""
+    if (dialect := _generation_of(tally).dialect) == "python" and kind == "call":
+        keywords = ", ".join(f"{key} = {spaced_json(each)}" for key, each in value.items())
+        tally.text(f"print(default_api.{name}({keywords}))")
+    elif dialect == "python":
+        tally.text(spaced_json({f"{name}_response": value}))
+    elif dialect == "tagged":
+        tally.frame("tags")
+        tally.text(f"{kind}:{name}{tagged_json(value, _CONTROL)}")
+    else:
+        _, scalars = _tally_leaves(tally, [name, value], "number")
+        # Numbers were never recorded here. The model itself reads a token for each digit.
+        tally.widen(below=len(scalars), above=len("".join(map(str, scalars))))
+
+
+def _is_openapi(tally: Tally, holder: Tool | Request) -> bool:
+    """Whether its schema is of Gemini's own kind, into which a gateway translates any JSON Schema."""
+    return tally.target.format != GEMINI or bool(spelling(holder, GEMINI, "openapi_schema"))
+
+
+def _tally_written(tally: Tally, tool: Tool, text: str) -> None:
+    """References were seldom recorded, so `low` allows for each definition to be written only once."""
+    tally.text(text)
+    if '"$ref":' in (given := compact_json(tool.parameters)):
+        repeated = len(text) * max(0, 1 - len(given) / len(compact_json(simplify(tool.parameters))))
+        tally.widen(len(text) / _BYTES_PER_TOKEN / 4, below=repeated / _FEWEST_BYTES_PER_TOKEN)
+
+
+def _tally_leaves(tally: Tally, value: object, scalar: str) -> tuple[str, list[object]]:
+    """List a value's keys and strings, and the constant `scalar` for each other leaf. Return both."""
+    texts, scalars, pending = [], [], [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            texts.append(item)
+        elif isinstance(item, dict):
+            texts.extend(item)
+            pending.extend(item.values())
+        elif isinstance(item, list):
+            pending.extend(item)
+        else:
+            scalars.append(item)
+    tally.text(text := _CONTROL.join(texts))  # the control tokens keep them apart, and are then taken off
+    tally.tokens(-max(0, len(texts) - 1))
+    tally.add(scalar, len(scalars))
+    return text, scalars
 
 
 def _response(result: ToolResult) -> JsonObject:
@@ -201,8 +307,6 @@ def _response(result: ToolResult) -> JsonObject:
 
 # Thinking opens in plain prose, which takes fewer tokens for its bytes than what follows.
 _OPENING_BYTES = 256
-# For ranges only.
-_FEWEST_BYTES_PER_TOKEN, _MOST_BYTES_PER_TOKEN = 2.5, 4.5
 
 
 def _tally_thoughts(tally: Tally, thoughts: Sequence[Reasoning]) -> None:
@@ -280,7 +384,7 @@ def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> No
 
 
 def _pages_asked_for(tally: Tally, document: Media, pdf: probes.Pdf) -> probes.Pdf:
-    metadata = extra(document, "documentMetadata")
+    metadata = _extra(document, "documentMetadata")
     first, last = (_whole_number(metadata.get(key)) for key in ("startPage", "endPage"))
     if metadata.get("contentLayers"):
         # Never recorded: the text may be charged, in place of pictures or beside them.
@@ -313,7 +417,7 @@ def _tally_audio(tally: Tally, seconds: float) -> None:
 
 def _tally_video(tally: Tally, video: Video, seconds: float, resolution: str, budget: int) -> None:
     """The settings are those of google-genai 3.12. Only the offsets and `fps` have been recorded."""
-    metadata, before = extra(video, "videoMetadata"), tally.known_tokens
+    metadata, before = _extra(video, "videoMetadata"), tally.known_tokens
     layers = str(metadata.get("contentLayers") or _USUAL_LAYERS).upper().replace("UNSPECIFIED", _USUAL_LAYERS)
     if "FRAMES" in layers:
         fps = metadata.get("fps")
@@ -328,14 +432,14 @@ def _tally_video(tally: Tally, video: Video, seconds: float, resolution: str, bu
         _tally_audio(tally, seconds)
         tally.widen(below=0 if has_audio else 32 * seconds)
     allow(tally, "transcript_second", seconds if "TRANSCRIPT" in layers else 0)
-    if str(extra(video).get("mediaProcessing")).upper().endswith(("AGENTIC", "AUTO")):
+    if str(_extra(video).get("mediaProcessing")).upper().endswith(("AGENTIC", "AUTO")):
         tally.widen(below=tally.known_tokens - before)  # the model may look only at the parts that it chooses
     typical.estimated(tally, "video", "duration")
 
 
 def _clip_seconds(media: Media, metadata: str) -> float | None:
     """The length of the part that is asked for. An end offset gives it even for a remote file."""
-    clip = extra(media, metadata)
+    clip = _extra(media, metadata)
     whole = probes.duration(media.data) if media.data else None
     ends = [end for end in (whole, _offset(clip.get("endOffset"))) if end]
     start = _offset(clip.get("startOffset"))
@@ -372,4 +476,4 @@ def _tile(resolution: str) -> int:
     return _LOW_TILE if resolution == "low" else _TILE
 
 
-FAMILY = Gemini()
+FAMILY = Gemini("gemini", GENERATIONS)

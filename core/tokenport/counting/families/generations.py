@@ -60,13 +60,11 @@ G = TypeVar("G", bound=FamilyGeneration)
 class LearnedFamily(Family):
     """A family whose profile comes from its data files."""
 
-    generations: RuleBook[Any]
     _has_learned_constants = True
 
-    @property
-    def data_name(self) -> str:
-        """The name of the family's data file. Families that share one are learned together."""
-        return self.name
+    def __init__(self, name: str, generations: RuleBook[Any], data_name: str = "") -> None:
+        """`data_name` names its JSON file, if `name` does not. Families that share one learn together."""
+        self.name, self.generations, self.data_name = name, generations, data_name or name
 
     def generation(self, target: Target) -> FamilyGeneration:
         found: FamilyGeneration = self.generations.of(target)

@@ -15,9 +15,9 @@ from tokenport.counting import media as probes
 from tokenport.counting import typical
 from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
 from tokenport.counting.families.notations import comment, declare, joined, pruned, unrecorded_size
-from tokenport.counting.family import Profile, shown_schema, unparsed_arguments
+from tokenport.counting.family import Profile, parsed_if_json, shown_schema, unparsed_arguments
 from tokenport.counting.tally import Tally
-from tokenport.counting.text.bpe import O200K
+from tokenport.counting.text.vocabularies import O200K
 from tokenport.errors import InputError
 from tokenport.formats.fields import Fields
 from tokenport.formats.openai.responses import is_part, read_part
@@ -77,8 +77,7 @@ _CLIENT_CALLS = ("custom_tool_call", "apply_patch_call", "shell_call", "local_sh
 
 
 class Gpt(LearnedFamily):
-    name = "gpt"
-    generations = GENERATIONS
+    """Lists a request as the messages of Chat Completions, or as the items of Responses."""
 
     def profile(self, target: Target) -> Profile:
         keeps = GENERATIONS.of(target).keeps_interrupted_reasoning
@@ -117,7 +116,7 @@ class Gpt(LearnedFamily):
             allow(tally, "rare_preamble")
 
     def tally_tool(self, tally: Tally, tool: Tool) -> None:
-        _tally_declarations(tally, _declare(tally, _entry_of(tool)))
+        _tally_declarations(tally, _declare(tally, tool))
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         is_chat, generation = _in_chat(tally.target), GENERATIONS.of(tally.target)
@@ -139,12 +138,9 @@ class Gpt(LearnedFamily):
                 _tally_label(tally, "forced_call", f"functions.{names[0]}")
 
     def tally_message(self, tally: Tally, message: Message) -> None:
-        if _in_chat(tally.target):
-            self._tally_chat_message(tally, message)
-        else:
+        if not _in_chat(tally.target):
             self._tally_items(tally, message)
-
-    def _tally_chat_message(self, tally: Tally, message: Message) -> None:
+            return
         calls, results, extras = message.tool_calls, message.tool_results, own(message, CHAT)
         parts = [block for block in message.content if isinstance(block, Text | Media | Opaque)]
         if not (calls or results) or any(not isinstance(block, Text) or block.text for block in parts):
@@ -337,10 +333,7 @@ def _tally_parallel_calls(tally: Tally, calls: Sequence[ToolCall]) -> None:
 
 def _as_list_item(result: ToolResult) -> str:
     text = "".join(text_of(part) for part in result.content if isinstance(part, Text | Json))
-    try:
-        return json.dumps(json.loads(text))
-    except (ValueError, RecursionError):
-        return json.dumps(text)
+    return json.dumps(parsed_if_json(text))
 
 
 def _tally_encrypted(tally: Tally, content: str) -> None:
@@ -368,11 +361,6 @@ def _as_part(value: JsonObject) -> Text | Media | None:
 _CHARACTERS_PER_TOKEN = 3  # for margins alone
 
 
-def _entry_of(tool: Tool) -> JsonObject:
-    """A function as an entry of `tools` in Responses, which is how other kinds of tool arrive."""
-    return own(tool, RESPONSES) | vars(tool)
-
-
 def _entries_in(holder: JsonObject) -> Iterable[JsonObject]:
     return map(dict_or_empty, list_or_empty(holder.get("tools")))
 
@@ -381,7 +369,7 @@ def _tally_definitions(tally: Tally, tools: Iterable[Tool | Opaque]) -> None:
     functions = namespaces = ""
     for tool in tools:
         if isinstance(tool, Tool) or tool.data.get("type") in ("function", "custom"):
-            functions += _declare(tally, _entry_of(tool) if isinstance(tool, Tool) else tool.data)
+            functions += _declare(tally, tool if isinstance(tool, Tool) else tool.data)
         elif tool.data.get("type") == "namespace":
             members = "".join(_declare(tally, entry) for entry in _entries_in(tool.data))
             namespaces += _namespace(tally, tool.data.get("name"), members, tool.data.get("description"))
@@ -397,8 +385,12 @@ def _tally_declarations(tally: Tally, text: str) -> None:
     tally.widen(below=GENERATIONS.of(tally.target).schema_margin * len(text) / _CHARACTERS_PER_TOKEN)
 
 
-def _declare(tally: Tally, entry: JsonObject) -> str:
-    """The TypeScript for one tool. The tally gets the range for what the server may write otherwise."""
+def _declare(tally: Tally, tool: Tool | JsonObject) -> str:
+    """The TypeScript for a function, or for any entry of `tools` in Responses.
+
+    The tally gets the range for what the server may write otherwise.
+    """
+    entry = {**own(tool, RESPONSES), **vars(tool)} if isinstance(tool, Tool) else tool
     if entry.get("type") == "custom":
         entry = dict_or_empty(entry.get("custom")) or entry
         grammar = dict_or_empty(entry.get("format"))
@@ -521,4 +513,4 @@ def _squares(size: Size, side: int) -> int:
     return math.ceil(size[0] / side) * math.ceil(size[1] / side)
 
 
-FAMILY = Gpt()
+FAMILY = Gpt("gpt", GENERATIONS)

@@ -24,8 +24,7 @@ class GptOssGeneration(FamilyGeneration):
 
 
 class GptOss(LearnedFamily):
-    name = "gpt-oss"
-    generations = rule_book(GptOssGeneration, name)
+    """Lists a request as harmony's reference renderer writes it. The ranges allow for other templates."""
 
     def turn_start(self, messages: Sequence[Message]) -> int:
         return latest_prompt(messages)
@@ -43,9 +42,8 @@ class GptOss(LearnedFamily):
         self.tally_each(tally, (tool for tool in request.tools if isinstance(tool, Opaque)))
         if declared:
             tally.add("tool_guide")
-            tally.text(
-                f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{declared}}} // namespace functions"
-            )
+            namespace = f"namespace functions {{\n\n{declared}}} // namespace functions"
+            tally.text(f"# Tools\n\n## functions\n\n{namespace}")
             tally.widen(below=most if choice_of(request) == "none" else 0)  # this server may hide them too
             allow(tally, "harmony_character", len(declared))
 
@@ -96,7 +94,7 @@ class GptOss(LearnedFamily):
             super().tally_reasoning(tally, replace(reasoning, tokens=None) if reasoning.text else reasoning)
 
     def _hides_tools(self, tally: Tally, request: Request) -> bool:
-        return choice_of(request) == "none" and self.generations.of(tally.target).hides_unused_tools
+        return choice_of(request) == "none" and bool(self.generations.of(tally.target).hides_unused_tools)
 
 
-FAMILY = GptOss()
+FAMILY = GptOss("gpt-oss", rule_book(GptOssGeneration, "gpt-oss"))

@@ -66,17 +66,13 @@ def _fields(schema: JsonObject) -> list[tuple[str, Any]]:
 def unrecorded_size(schema: object, shown_to: str) -> int:
     """The characters of JSON under the keywords of a schema that no recording has shown a model.
 
-    `shown_to` names a list in `recorded_keywords.toml`. A keyword on it counts too if its value is of a kind
-    that was never recorded.
+    `shown_to` names a list in `recorded_keywords.toml`.
     """
     recorded = load("recorded_keywords.toml", "tokenport.counting.families")[shown_to]
     size, pending = 0, [schema]
     while pending:
         for keyword, value in dict_or_empty(pending.pop()).items():
-            is_map = keyword == "additionalProperties" and bool(dict_or_empty(value))
-            if (f"{keyword} with a schema" if is_map else keyword) not in recorded or _is_rare_form(
-                keyword, value
-            ):
+            if _form_of(keyword, value) not in recorded:
                 size += len(spaced_json({keyword: value}))
             elif keyword in ("properties", "$defs"):
                 pending += dict_or_empty(value).values()
@@ -85,17 +81,20 @@ def unrecorded_size(schema: object, shown_to: str) -> int:
     return size
 
 
-def _is_rare_form(keyword: str, value: object) -> bool:
+def _form_of(keyword: str, value: object) -> str:
+    """The keyword or, if its value is of a rarer kind, a name for that."""
     match keyword, value:
-        case "items", list():  # a tuple, as drafts before 2020 spell it
-            return True
-        case "type", list(kinds):
-            return sum(kind != "null" for kind in kinds) > 1
-        case "enum", list(members):
-            return any(isinstance(member, dict | list) for member in members)
-        case "$ref", str(reference):
-            return not reference.startswith("#")
-    return False
+        case "additionalProperties", dict() if value:
+            return "additionalProperties with a schema"
+        case "items", list():
+            return "items as a tuple"  # as drafts before 2020 spell it
+        case "type", list(kinds) if sum(kind != "null" for kind in kinds) > 1:
+            return "type with a choice"
+        case "enum", list(members) if any(isinstance(member, dict | list) for member in members):
+            return "enum of structures"
+        case "$ref", str(reference) if not reference.startswith("#"):
+            return "$ref to another document"
+    return keyword
 
 
 # --- GPT: TypeScript for a tool, and pruned JSON for a reply ---
@@ -330,7 +329,7 @@ def write_tool(style: str, tool: JsonObject, keywords: Container[str]) -> str:
     A style of JSON wraps the definition as Chat Completions does, unless the style's name starts with `bare`.
     """
     if keywords:
-        tool = tool | {"parameters": _only_keywords(tool.get("parameters", {}), keywords)}
+        tool = {**tool, "parameters": _only_keywords(tool.get("parameters", {}), keywords)}
     if write := {"typescript": _kimi_tool, "xml": _xml_tool, "gemma": _gemma_tool}.get(style):
         return write(tool)
     shown = tool if style.startswith("bare ") else {"type": "function", "function": tool}
@@ -389,11 +388,9 @@ def _xml_tool(tool: JsonObject) -> str:
 
 def _elements(fields: JsonObject) -> str:
     """A list or an object is written as JSON, and any other value as Python prints it."""
-    ordered = {key: fields[key] for key in ("name", "type", "description") if key in fields} | fields
-    texts = {
-        key: spaced_json(each) if isinstance(each, dict | list) else each for key, each in ordered.items()
-    }
-    return "".join(f"\n<{key}>{str(text).strip()}</{key}>" for key, text in texts.items())
+    ordered = {key: fields[key] for key in ("name", "type", "description") if key in fields} | dict(fields)
+    texts = (spaced_json(each) if isinstance(each, dict | list) else str(each) for each in ordered.values())
+    return "".join(f"\n<{key}>{text.strip()}</{key}>" for key, text in zip(ordered, texts, strict=True))
 
 
 def _kimi_tool(tool: JsonObject) -> str:
@@ -412,9 +409,8 @@ def _kimi_type(schema: Any) -> str:
         return str(schema["$ref"]).rpartition("/")[2]
     if choices := list_or_empty(schema.get("enum")):
         return " | ".join(map(spaced_json, choices))
-    if choices := list_or_empty(schema.get("anyOf")) or [
-        schema | {"type": one} for one in list_or_empty(kind)
-    ]:
+    one_for_each_type = [schema | {"type": each} for each in list_or_empty(kind)]
+    if choices := list_or_empty(schema.get("anyOf")) or one_for_each_type:
         return " | ".join(map(_kimi_type, choices))
     if kind == "array":
         return f"Array<{_kimi_type(schema.get('items'))}>"

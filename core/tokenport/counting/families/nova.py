@@ -31,8 +31,7 @@ GENERATIONS = rule_book(NovaGeneration, "nova")
 
 
 class Nova(LearnedFamily):
-    name = "nova"
-    generations = GENERATIONS
+    """Amazon publishes no template, so the parts are plain, and their markup is learned."""
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         if GENERATIONS.of(tally.target).hidden_prompt and not request.tools:
@@ -99,4 +98,4 @@ def _tiles(long: int, short: int) -> int:
     return math.prod(min(_GRIDS, key=distance))
 
 
-FAMILY = Nova()
+FAMILY = Nova("nova", GENERATIONS)

@@ -5,11 +5,9 @@ gives. `open.toml` holds the layouts. The named constants are what a host adds t
 recorded traffic, and are zero for a host that was never measured.
 """
 
-import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
 from string import Template
@@ -20,7 +18,7 @@ from tokenport.counting import media as probes
 from tokenport.counting import typical
 from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, filled
 from tokenport.counting.families.notations import MARKER, argument_text, gemma_value, write_tool
-from tokenport.counting.family import choice_of, keeps_reasoning, unparsed_arguments
+from tokenport.counting.family import choice_of, keeps_reasoning, parsed_if_json, unparsed_arguments
 from tokenport.counting.reasoning import asks_to_keep_reasoning, asks_to_think
 from tokenport.counting.tally import Tally
 from tokenport.json_values import present, spaced_json, without
@@ -133,10 +131,7 @@ class Setting(NamedTuple):
 
 
 class OpenFamily(LearnedFamily):
-    data_name = "open"
-
-    def __init__(self, name: str) -> None:
-        self.name = name
+    """Fills in a layout's forms. Parts that no form has a place for, such as images, are listed apart."""
 
     def generation(self, target: Target) -> FamilyGeneration:
         return layout_of(target)
@@ -271,11 +266,9 @@ class OpenFamily(LearnedFamily):
         return text.strip() if tally.setting.layout.trims else text
 
     def _result(self, tally: Tally, result: ToolResult) -> str:
-        layout, content = tally.setting.layout, self._text(tally, result.content)
-        if layout.result_style == "json":  # a text that is JSON is not quoted
-            with suppress(ValueError, RecursionError):
-                content = json.loads(content)
-        text = content if layout.result_style == "text" else spaced_json(content)
+        layout, text = tally.setting.layout, self._text(tally, result.content)
+        if layout.result_style != "text":
+            text = spaced_json(parsed_if_json(text) if layout.result_style == "json" else text)
         return _fill(layout.form("result"), text=text, id=result.call_id, name=result.name or "")
 
 
@@ -381,4 +374,4 @@ def _tiles(width: int, height: int, *, side: int, most: int, tokens: int, marker
 
 
 _NAMES = ("deepseek", "gemma", "glm", "grok", "kimi", "llama", "mistral", "qwen")
-OPEN_FAMILIES = {name: OpenFamily(name) for name in _NAMES}
+OPEN_FAMILIES = {name: OpenFamily(name, LAYOUTS, "open") for name in _NAMES}

@@ -5,7 +5,7 @@ import pytest
 from tests.media import png
 from tokenport import Image, Message, Request, Tool, ToolCall, ToolResult, get_model, read_request
 from tokenport.catalog import known_models
-from tokenport.counting.families.gemini_tools import simplify
+from tokenport.counting.families.gemini_schemas import simplify
 from tokenport.counting.text.vocabularies import TOKENIZERS
 
 ONE_OF_EACH = [
