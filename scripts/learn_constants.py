@@ -17,7 +17,7 @@ from tokenport.counting.families.generations import figures_of
 
 def write(family, observations):
     constants, spreads = learn(observations)
-    projects = sorted({each.sample.project for each in observations})
+    projects = sorted({each.project for each in observations})
     origin = f"scripts/learn_constants.py, on {len(observations)} requests recorded by {', '.join(projects)}"
     data = {**figures_of(family), "learned_origin": origin, "learned": constants, "spreads": spreads}
     Path(families.__file__).with_name(f"{family}.json").write_text(
@@ -74,7 +74,7 @@ def main():
             report.grouped(predictions, lambda o: [f"{o.resolved_id} {o.sample.platform} {o.sample.format}"]),
         )
         report.print_table("By tag", report.grouped(predictions, lambda o: o.tags))
-        report.print_table("By project", report.grouped(predictions, lambda o: [o.sample.project]))
+        report.print_table("By project", report.grouped(predictions, lambda o: [o.project]))
     report.print_worst(predictions, options.worst)
     if options.plot:
         report.plot(predictions, options.plot)

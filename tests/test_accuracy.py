@@ -11,7 +11,7 @@ from scripts.constants.learning import predict, predict_left_out
 from scripts.constants.observations import counted_rows, observe
 from tests import recordings
 from tokenport.counting.families.generations import figures_of
-from tokenport.recordings.rows import sample_from_row
+from tokenport.recordings.calls import read_row
 
 pytestmark = [recordings.needs_recordings, recordings.needs_more_recordings, pytest.mark.slow]
 
@@ -71,7 +71,7 @@ def test_gemini_on_openrouter_when_the_request_names_its_upstream():
     slugs, errors = {"Google": "google-vertex", "Google AI Studio": "google-ai-studio"}, []
     for row, sample, counter in counted_rows([recordings.MORE], ["gemini"]):
         if slug := slugs.get(row.get("upstream")):
-            named = sample_from_row({**row, "request": {**row["request"], "provider": {"only": [slug]}}})
+            named = read_row({**row, "request": {**row["request"], "provider": {"only": [slug]}}})
             errors.append(100 * abs(round(counter.estimate(named.request).tokens) / sample.input_tokens - 1))
     print(f"{len(errors)} requests, mean error {statistics.mean(errors):.1f}%")
     assert statistics.mean(errors) < 3.5

@@ -53,7 +53,7 @@ class _Folds:
     def __init__(self, observations):
         self.by_project = defaultdict(list)
         for each in observations:
-            self.by_project[each.sample.project].append(each)
+            self.by_project[each.project].append(each)
         self._constants = {}
 
     def constants(self, *left_out):

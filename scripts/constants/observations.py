@@ -11,19 +11,24 @@ from tokenport.counting import regression
 from tokenport.counting.families.generations import LearnedFamily, figures_of, given_constants, summed
 from tokenport.counting.tally import to_bounds
 from tokenport.formats import FORMATS
+from tokenport.json_values import value_at
 from tokenport.model import counter_of
-from tokenport.recordings.rows import OFFLINE, Sample, sample_from_row
+from tokenport.recordings.calls import OFFLINE, RecordedCall, read_row
 
 
 @dataclass(frozen=True, kw_only=True)
 class Observation(regression.Observation):
-    sample: Sample
+    sample: RecordedCall
     tags: tuple[str, ...]
     family: str
     data_name: str
     """The name of the data file that holds the family's constants."""
     resolved_id: str
     is_evidence: bool
+
+    @property
+    def project(self):
+        return value_at(self.sample.row, "source.repo") or ""
 
     def count(self, constants, spreads):
         """The count, with its `low` and `high`."""
@@ -45,7 +50,7 @@ def counted_rows(folders, families=(), *, precise=True):
     """
     for row in rows_in(folders):
         try:
-            sample = sample_from_row(row)
+            sample = read_row(row)
         except InputError as error:
             print(f"row {row.get('id')} is left out: {error}", file=sys.stderr)
             continue

@@ -71,7 +71,8 @@ def print_worst(predictions, how_many):
         sample = each.observation.sample
         counts = f"{each.tokens} ({each.low}-{each.high}) for {each.truth}"
         print(
-            f"{each.error:6.1%} {counts:28} {sample.id} {sample.model_id} {sample.host} {sample.project}",
+            f"{each.error:6.1%} {counts:28} {sample.row.get('id')} {sample.model_id} {sample.host} "
+            f"{each.observation.project}",
             *each.observation.tags,
         )
 

@@ -61,7 +61,7 @@ def test_a_scan_is_a_picture_whose_range_reaches_the_models_own_price():
 
 @pytest.mark.parametrize("period", [2, 3, 4])
 def test_a_sample_does_not_keep_step_with_the_pages(period):
-    texts = ["" if number % period else "many words here " * 40 for number in range(48 * period)]
+    texts = ["" if number % period else "many words here " * 8 for number in range(48 * period)]
     alternating, ordered = (count_file("gpt-5", RESPONSES, pdf(each)) for each in (texts, sorted(texts)))
     assert alternating.low <= ordered <= alternating.high
     assert alternating == pytest.approx(ordered, rel=0.25)
@@ -69,7 +69,7 @@ def test_a_sample_does_not_keep_step_with_the_pages(period):
 
 @pytest.mark.parametrize("full", [(3, 77, 140), (5, 79, 143)])
 def test_a_few_full_pages_among_blank_ones_are_found(full):
-    text = "many words here " * 400
+    text = "many words here " * 100
     sparse = count_file("gpt-5", RESPONSES, pdf([text * (number in full) for number in range(200)]))
     assert sparse == pytest.approx(count_file("gpt-5", RESPONSES, pdf([text] * 3)), rel=0.02)
 

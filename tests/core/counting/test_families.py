@@ -12,6 +12,7 @@ from tokenport.adapter import Family, Profile, Tokenizer
 from tokenport.catalog.rulebook import load
 from tokenport.counting import families
 from tokenport.counting.families import find_family, generations, register_family
+from tokenport.json_values import without
 
 HISTORY = [Message("user", "abcde"), Message("assistant", "abc")]
 
@@ -170,3 +171,13 @@ def test_each_constant_in_a_built_in_familys_data_is_named_in_its_code(name):
     ]
     for constant in {key for each in written for key in each} - {"system"}:  # the base class names that one
         assert any(re.fullmatch(pattern, constant) for pattern in patterns), constant
+
+
+def test_the_allowances_are_ranges_that_the_code_uses():
+    code = "".join(each.read_text() for each in Path(families.__file__).parent.glob("*.py"))
+    allowances = without(load("allowances.toml", families.__name__), "format")
+    assert set(re.findall(r'allow\(tally, "(\w+)"', code)) <= allowances.keys()
+    for name, (tokens, low, high, *note) in allowances.items():
+        assert f'"{name}"' in code
+        assert low <= tokens <= high
+        assert len(note) in (0, 2)

@@ -4,7 +4,6 @@ A family is found by name, and imported only when it is first needed.
 """
 
 import math
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -15,8 +14,6 @@ from tokenport.counting.text.tokenizer import Tokenizer, before_any_fork, utf8_l
 from tokenport.errors import InputTypeError
 from tokenport.json_values import compact_json
 from tokenport.messages import ModelInfo, Request, Target
-
-ENTRY_POINT_GROUP = "tokenport.families"
 
 GENERIC = LearnedFamily("generic", rule_book(FamilyGeneration, "generic"))
 """A plain chat template with assumed constants, for a model whose tokenizer the user supplies."""
@@ -48,7 +45,6 @@ def family_of(info: ModelInfo) -> Family | None:
     return find_family(info.family) if info.family else None
 
 
-@cache  # a family is imported once
 @before_any_fork()
 def _built_in(name: str) -> Family | None:
     """A built-in family is the `FAMILY` of the module that has its name. The open models share a module."""
@@ -62,7 +58,7 @@ def _built_in(name: str) -> Family | None:
 def _installed(name: str) -> Family | None:
     from importlib.metadata import entry_points
 
-    found = entry_points(group=ENTRY_POINT_GROUP, name=name)
+    found = entry_points(group="tokenport.families", name=name)
     try:
         return next((_checked(entry.load(), entry.value) for entry in found), None)
     except ImportError as error:
@@ -114,14 +110,15 @@ class Heuristic(Family):
 
     def tally_framing(self, tally: Tally, request: Request) -> None:
         super().tally_framing(tally, request)
-        tally.add("tools", 0.25 if request.response_schema else 0)  # its preamble is shorter than the tools'
+        # A response schema may bring a preamble too, of up to a quarter of that for tools.
+        tally.add("tools", 0.25 if request.response_schema else 0)
         tally.below = tally.known_tokens
 
 
 def _tally_characters(tally: Tally, text: str, *, per_token: int, sparsest: float) -> None:
     # Dense ASCII, such as numbers or code, nears two characters a token; other scripts near two bytes.
-    size = utf8_length(text)
-    tally.tokens(math.ceil(len(text) / per_token), low=len(text) // sparsest, high=math.ceil(size / 2))
+    most = math.ceil(utf8_length(text) / 2)
+    tally.tokens(math.ceil(len(text) / per_token), low=len(text) // sparsest, high=most)
 
 
 _CHARACTERS = Tokenizer("characters", lambda text: math.ceil(len(text) / 4))

@@ -274,7 +274,10 @@ def _tally_preamble(tally: Tally, request: Request) -> None:
 
 def _tally_thinking_prompt(tally: Tally, request: Request) -> None:
     target, thinking = tally.target, request.thinking
-    is_on = thinking.enabled if thinking else _gateway_thinks(request, target)
+    # OpenRouter has a `reasoning` field of its own, and a variant of some ids that always thinks.
+    asked = dict_or_empty(own(request, CHAT).get("reasoning"))
+    is_asked = asked and asked.get("enabled") is not False and asked.get("effort") != "none"
+    is_on = thinking.enabled if thinking else is_asked or target.model_id.endswith(":thinking")
     if not is_on or choice_of(request) == "required":
         return
     # A gateway turns a level of effort into a budget, for a model that takes nothing else.
@@ -284,13 +287,6 @@ def _tally_thinking_prompt(tally: Tally, request: Request) -> None:
         betas = str([_model_field(request, target, name) for name in ("betas", "anthropic_beta")])
         tally.frame("interleaved_thinking", "interleaved-thinking" in betas)
         allow(tally, "interleaving_prompt", "interleaved-thinking" not in betas)
-
-
-def _gateway_thinks(request: Request, target: Target) -> bool:
-    """OpenRouter has a `reasoning` field of its own, and a variant of some ids that always thinks."""
-    asked = dict_or_empty(own(request, CHAT).get("reasoning"))
-    is_on = bool(asked) and asked.get("enabled") is not False and asked.get("effort") != "none"
-    return is_on or target.model_id.endswith(":thinking")
 
 
 # --- Tools ---

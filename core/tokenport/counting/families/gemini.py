@@ -218,6 +218,7 @@ _CONTROL = "0"
 
 
 def _tally_declaration(tally: Tally, tool: Tool) -> None:
+    """A tool's definition. Vertex reads a schema of Gemini's own kind, but may pass over a JSON Schema."""
     dialect, extras, openapi = _generation_of(tally).dialect, _extra(tool), _is_openapi(tally, tool)
     response = simplify(extras.get("response") or extras.get("responseJsonSchema"))
     fields = {"description": tool.description, "parameters": simplify(tool.parameters), "response": response}

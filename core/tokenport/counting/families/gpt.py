@@ -138,6 +138,7 @@ class Gpt(LearnedFamily):
                 _tally_label(tally, "forced_call", f"functions.{names[0]}")
 
     def tally_message(self, tally: Tally, message: Message) -> None:
+        """In Chat, a message's content, its calls and its results each reach the model as a message."""
         if not _in_chat(tally.target):
             self._tally_items(tally, message)
             return

@@ -1,6 +1,5 @@
 """gpt-oss, whose prompt format, harmony, is public. Each server brings its own copy of the template."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
@@ -26,8 +25,7 @@ class GptOssGeneration(FamilyGeneration):
 class GptOss(LearnedFamily):
     """Lists a request as harmony's reference renderer writes it. The ranges allow for other templates."""
 
-    def turn_start(self, messages: Sequence[Message]) -> int:
-        return latest_prompt(messages)
+    turn_start = staticmethod(latest_prompt)
 
     def tally_system(self, tally: Tally, request: Request) -> None:
         tally.text("# Instructions\n\n" if request.system else "")

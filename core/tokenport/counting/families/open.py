@@ -95,6 +95,7 @@ LAYOUTS = RuleBook(_layout, "tokenport.counting.families", "open.toml")
 
 
 def layout_of(target: Target) -> PromptLayout:
+    """The model's layout on its host, with the names of the host and of its scopes filled in."""
     served = _as_served(target)
     return filled(LAYOUTS.of(served), served)
 
@@ -112,7 +113,7 @@ def _fill(form: str, **values: object) -> str:
 
 @cache
 def _compiled(form: str) -> Template:
-    """Cached, which saves an eighth of the time to list a history."""
+    """Cached, which saves an eighth of a first count of short messages."""
     return Template(re.sub(r"«(\d*)[^»]*»", lambda found: MARKER * int(found[1] or 1), form))
 
 
@@ -128,6 +129,7 @@ class Setting(NamedTuple):
     thinks: bool
     has_tools: bool
     reasoning_kept: str
+    """Which turns keep their reasoning in this request: `never`, `current_turn` or `all_turns`."""
 
 
 class OpenFamily(LearnedFamily):

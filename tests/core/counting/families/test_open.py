@@ -1,11 +1,17 @@
 """The open families, with nothing to download. tests/live compares them with their makers' templates."""
 
+import inspect
+import re
+from dataclasses import fields
+from pathlib import Path
+
 import pytest
 
 from tests.media import png
 from tests.open_conversations import conversation
 from tokenport import Image, Message, Model, Reasoning, Request, Tool, ToolCall, ToolResult, get_model
-from tokenport.counting.families.open import LAYOUTS, image_tokens
+from tokenport.catalog.rulebook import load
+from tokenport.counting.families.open import LAYOUTS, PromptLayout, image_tokens
 from tokenport.formats import FORMATS
 
 WEATHER = Tool("weather", "Gets the weather.", {"type": "object", "properties": {"city": {"type": "string"}}})
@@ -204,3 +210,10 @@ def test_a_level_turns_thinking_on_as_a_switch_does():
         for think in ({"think": False}, {"think": True}, {"think": "high"})
     )
     assert level == switch != off
+
+
+def test_no_layout_misspells_a_field_or_a_form():
+    code = Path(inspect.getfile(PromptLayout)).read_text()
+    keys = {key for rule in load("open.toml", "tokenport.counting.families")["rules"] for key in rule["set"]}
+    for form in keys - {field.name for field in fields(PromptLayout)}:
+        assert re.search(rf'layout\.form\(("{form}"|[^)]*\b{form}=)', code), form

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.counting.families import HEURISTIC, GENERIC as FAMILY

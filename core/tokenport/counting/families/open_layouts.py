@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.counting.families.open import layout_of

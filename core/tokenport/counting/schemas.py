@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.json_values import dict_or_empty, list_or_empty
