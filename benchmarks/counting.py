@@ -23,6 +23,8 @@ MODELS = {  # our name for each, and LiteLLM's
     "Claude": ("anthropic:claude-haiku-4-5", "claude-haiku-4-5"),
 }
 FIRST_COUNT = {"GPT": 1.3, "Gemini": 1.5, "Claude": 1.5}
+WITHIN_WINDOW = "anthropic:claude-sonnet-5-5"
+"""The usual history is past Claude's window. Two fifths of it take about 60% of this model's."""
 rng = random.Random(0)
 
 
@@ -53,13 +55,26 @@ def first_count(model, how_many):
     return seconds(partial(model.count_tokens, history(texts(how_many + 1))))
 
 
-def bare_loop():
-    encode, contents = stock_o200k().encode_ordinary, texts(1_001)
+def bare_loop(how_many=1_000):
+    encode, contents = stock_o200k().encode_ordinary, texts(how_many + 1)
     return seconds(lambda: sum(len(encode(content)) for content in contents))
 
 
-def first_ratio(model):
-    return median_ratio(partial(first_count, model, 1_000), bare_loop, ROUNDS)
+def first_ratio(model, how_many=1_000, rounds=ROUNDS):
+    return median_ratio(partial(first_count, model, how_many), partial(bare_loop, how_many), rounds)
+
+
+def first_counts(models):
+    for name, model in zip(MODELS, models, strict=True):
+        yield (
+            f"A first count for {name}, against a bare tiktoken loop",
+            FIRST_COUNT[name],
+            [first_ratio(model)],
+        )
+    model = get_model(WITHIN_WINDOW, counting=("local",))
+    assert model.fits(model.count_tokens(history(texts(401))))
+    name = "The same for 400 messages that are within Claude's window"
+    yield name, FIRST_COUNT["Claude"], [first_ratio(model, 400, 3 * ROUNDS)]
 
 
 def recounts(count, messages):
@@ -108,11 +123,7 @@ def main():
     for model in models:
         model.count_tokens("Load the tokenizers. " * 2_000)
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores: the loop takes {bare_loop():.2f} s")
-    firsts = (
-        (f"A first count for {name}, against a bare tiktoken loop", FIRST_COUNT[name], [first_ratio(model)])
-        for name, model in zip(MODELS, models, strict=True)
-    )
-    raise SystemExit(not table(["Measured"], firsts) & table(MODELS, rows(models)))
+    raise SystemExit(not table(["Measured"], first_counts(models)) & table(MODELS, rows(models)))
 
 
 if __name__ == "__main__":

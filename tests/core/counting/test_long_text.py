@@ -83,6 +83,33 @@ def test_far_past_the_limit_nothing_is_counted_precisely():
     assert Sampled.family.seen == []
 
 
+@pytest.mark.parametrize(
+    ("size", "error", "limit", "is_sampled"),
+    [
+        (200_000, 0.12, 10**6, False),
+        (100_000, 0.12, 10**6, True),
+        (200_000, 0.2, 10**6, True),
+        (200_000, 0.12, 236_000, True),
+    ],
+    ids=["long and far", "short", "doubtful", "possibly near"],
+)
+def test_a_long_request_is_sampled_only_if_its_range_calls_for_it(size, error, limit, is_sampled):
+    seen = []
+    precise = Tokenizer("precise", lambda text: seen.append(len(text)) or len(text))
+    fast = Tokenizer("fast", lambda text: text.count("x"), error=lambda _: error, precise=precise)
+
+    class Doubtful(Sampled):
+        family = type(Sampled.family)()
+        family.profile = lambda target: Profile(tokenizer=fast)
+
+    model = Doubtful("m", context_window_limit=limit)
+    model.count_tokens("x")  # a first count tries the tokenizers out
+    seen.clear()
+    count = model.count_tokens(history([letters(size // 25, seed) for seed in range(25)]))
+    assert count.low <= size <= count.high
+    assert bool(seen) == is_sampled
+
+
 def test_the_range_covers_a_word_that_is_repeated_thousands_of_times():
     # Gemini's vocabulary has `msubsup` as one token, and this text has 44,000 in all.
     text = "Wait, is it `msubsup` or `msubsup`?\n`msubsup` is what I see.\n" * 2_000
