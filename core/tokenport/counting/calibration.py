@@ -137,16 +137,22 @@ class Calibration:
     def document(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, "about": self.about, **vars(self)}
 
-    def estimator(self, format: str, *, precise: bool = True) -> Estimator:
-        family, tokenizer = CalibratedFamily(self, format), TOKENIZERS[self.vocabulary]
-        return Estimator(family, family.target, None if precise else replace(tokenizer, precise=None))
+    def scale(self, name: str) -> float:
+        return self.scales.get(name, self.scales.get(PARTS[name].stand_in, 1))
 
-    def unadjusted_costs(self, format: str, names: Iterable[str]) -> dict[str, float]:
+    def estimator(self) -> Estimator:
+        family = CalibratedFamily(self, self.api)
+        return Estimator(family, family.target)
+
+    def unadjusted_costs(self, names: Iterable[str]) -> dict[str, float]:
         """What these parts cost by today's built-in framing, under this vocabulary and these scales."""
-        # Only some Python versions have the precise tokenizer, and a file must mean the same on all.
-        estimate = replace(self, constants={}).estimator(format, precise=False).estimate
-        pairs = {name: [estimate(each).tokens if each else 0 for each in REFERENCES[name]] for name in names}
-        return {name: with_it - without for name, (with_it, without) in pairs.items()}
+        estimator = replace(self, constants={}).estimator()
+        estimator.is_quick = True  # only some Python versions have ctok, and a file must mean the same on all
+        costs = {}
+        for name in names:
+            with_it, without = (estimator.estimate(each).tokens if each else 0 for each in REFERENCES[name])
+            costs[name] = with_it - without
+        return costs
 
 
 def read_calibration(path: str | os.PathLike[str]) -> Calibration:
@@ -235,12 +241,9 @@ class CalibratedFamily(WrapperFamily):
     def profile(self, target: Target) -> Profile:
         calibration, built_in = self._calibration, self.wrapped.profile(self.target)
         stored = calibration.constants
-        unadjusted = calibration.unadjusted_costs(self.target.format, stored) if stored else {}
+        unadjusted = replace(calibration, api=self.target.format).unadjusted_costs(stored) if stored else {}
         constants = {name: stored[name] - tokens for name, tokens in unadjusted.items()}
-        for name in SCALES:
-            constants[name] = (
-                calibration.scales.get(name, calibration.scales.get(PARTS[name].stand_in, 1)) - 1
-            )
+        constants |= {name: calibration.scale(name) - 1 for name in SCALES}
 
         spreads = dict(calibration.range)
         for name in filter(constants.get, MEDIA):

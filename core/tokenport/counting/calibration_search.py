@@ -1,2 +1,2 @@
 # MOVED
-from tokenport.counting.regression import ADVISED_ROWS, FRAMINGS, CalibrationSearch, Row
+from tokenport.counting.regression import ADVISED_ROWS, CalibrationSearch, Row

@@ -82,7 +82,7 @@ def learn_constants(observations: Sequence[Observation]) -> dict[str, dict[str, 
     if not observations:
         return {}
     rows, gaps, weights = _distinct((each, each.reported - each.baseline) for each in observations)
-    columns, design = _design([(each, each.scopes) for each in rows])
+    columns, design = _design(rows, (each.scopes for each in rows))
     depth = {scope: level for each in rows for level, scope in enumerate(each.scopes)}
     penalties = [PENALTY * PENALTY_GROWTH ** depth[scope] for scope, _ in columns]
     limits = list(_plausibility(rows, set(columns)))
@@ -105,7 +105,7 @@ def learn_spreads(held_out: Sequence[tuple[Observation, ByScope]]) -> dict[str, 
     if not held_out:
         return {}
     rows, needed, weights = _distinct((each, each._spread_needed(constants)) for each, constants in held_out)
-    columns, design = _design([(each, each.spread_scopes) for each in rows])
+    columns, design = _design(rows, (each.spread_scopes for each in rows))
     widest = {name: (high - low) / 2 for name, (low, high) in rows[0].plausible.items()}
     solution = _solve(
         [*abs(design).T @ weights, *(MISS_COST * each for each in weights)],
@@ -129,12 +129,11 @@ def _distinct(targets: Iterable[tuple[Observation, float]]) -> Iterator[Sequence
     return zip(*rows.values(), strict=True)
 
 
-def _design(rows: Sequence[tuple[Observation, Sequence[str]]]) -> tuple[list[_Column], Any]:
+def _design(rows: Sequence[Observation], scopes: Iterable[Sequence[str]]) -> tuple[list[_Column], Any]:
     """The columns, and a matrix of how often each row uses each constant in each of its scopes."""
-    uses = [
-        {(scope, name): each.uses[name] for scope, name in product(scopes, each.uses)}
-        for each, scopes in rows
-    ]
+    uses: list[_Terms] = []
+    for row, own in zip(rows, scopes, strict=True):
+        uses.append({(scope, name): times for scope in own for name, times in row.uses.items()})
     columns = sorted({column for each in uses for column in each})
     return columns, _matrix(uses, columns)
 
@@ -193,7 +192,7 @@ _FARTHEST_OFFSET = 20
 _CROSSING_FACTOR, _CROSSING_PENALTY = 1.15, 0.03
 # A small sample lacks the worst cases, so the range from n rows is multiplied by 1 + _MISSING_ROWS / n.
 _MISSING_ROWS = 5
-_LEAST_RANGE = {"share": 0.01, "request": 1}
+_LEAST_RANGE = dict.fromkeys(RANGE_TERMS, 0) | {"share": 0.01, "request": 1}
 
 
 class Row(NamedTuple):
@@ -215,7 +214,7 @@ class CalibrationSearch:
             advice = f"at least {FEWEST_ROWS} are needed, and {ADVISED_ROWS} varied ones are advised"
             raise InputError(f"too few different requests to calibrate from ({len(rows)}): {advice}")
         self._rows, self._format = rows, format
-        # The six searches go over the same candidates and rows. They take four times as long without this.
+        # The six searches go over the same candidates and rows. They take 3.4 times as long without this.
         self._estimator, self._observe = cache(self._unadjusted_estimator), cache(self._observation)
 
     def calibrate(self) -> Calibration:
@@ -223,9 +222,7 @@ class CalibrationSearch:
         held_out = list(self._held_out())
         spreads = learn_spreads([(each, {}) for each in held_out]).get("range", {})
         stretch = 1 + _MISSING_ROWS / len(self._rows)
-        widths = {
-            name: max(spreads.get(name, 0) * stretch, _LEAST_RANGE.get(name, 0)) for name in RANGE_TERMS
-        }
+        widths = {name: max(spreads.get(name, 0) * stretch, least) for name, least in _LEAST_RANGE.items()}
         errors = [abs(round(each.baseline) / each.reported - 1) for each in held_out]
         figures = {"median": median(errors), "mean": fmean(errors), "worst": max(errors)}
         about = {"requests": len(errors), "left_out_error": {k: round(v, 4) for k, v in figures.items()}}
@@ -243,7 +240,7 @@ class CalibrationSearch:
         shown = tuple(name for name in PARTS if name in used)
         scales = {name: round(1 + offsets.get(name, 0) / _UNITS[name], 3) for name in shown if name in _UNITS}
         calibration = Calibration(api=self._format, scales=scales, shown=shown, **best._asdict())
-        costs = calibration.unadjusted_costs(self._format, [name for name in shown if name in REFERENCES])
+        costs = calibration.unadjusted_costs(name for name in shown if name in REFERENCES)
         constants = {name: round(tokens + offsets.get(name, 0), 1) for name, tokens in costs.items()}
         return replace(calibration, constants=constants)
 
@@ -264,29 +261,22 @@ class CalibrationSearch:
         return rank(product(FRAMINGS, [ranked[0].vocabulary]))[0]
 
     def _unadjusted_estimator(self, candidate: Candidate) -> Estimator:
-        return Calibration(api=self._format, shown=tuple(PARTS), **candidate._asdict()).estimator(
-            self._format
-        )
+        return Calibration(api=self._format, shown=tuple(PARTS), **candidate._asdict()).estimator()
 
     def _observation(self, candidate: Candidate, index: int) -> Observation:
         request, reported = self._rows[index]
         estimate = self._estimator(candidate).estimate(request)
-        uses = {
-            name: n / _UNITS.get(name, 1) for name, n in parts_used(estimate).items() if name in _PLAUSIBLE
-        }
+        used, scopes = parts_used(estimate), (repr(candidate),)
+        uses = {name: used[name] / _UNITS.get(name, 1) for name in used if name in _PLAUSIBLE}
         return Observation(
-            reported=reported,
-            baseline=estimate.tokens,
-            uses=uses,
-            scopes=(repr(candidate),),
-            plausible=_PLAUSIBLE,
+            reported=reported, baseline=estimate.tokens, uses=uses, scopes=scopes, plausible=_PLAUSIBLE
         )
 
     def _held_out(self) -> Iterator[Observation]:
         """Neighbouring rows are left out together, as the calls of one conversation resemble each other."""
         everything = range(len(self._rows))
         for start, end in pairwise(fold * len(everything) // _FOLDS for fold in range(_FOLDS + 1)):
-            estimator = self._learn([*everything[:start], *everything[end:]]).estimator(self._format)
+            estimator = self._learn([*everything[:start], *everything[end:]]).estimator()
             for request, reported in self._rows[start:end]:
                 estimate = estimator.estimate(request)
                 uses, spread = {**parts_used(estimate), "share": estimate.tokens}, estimate.uncertainty.spread

@@ -70,9 +70,7 @@ class _Renderer:
             self._cause, answered = "it crashed, or no Python process could be started for it", Event()
             try:
                 child = self._child if self._child and self._child.poll() is None else self._start()
-                Thread(
-                    target=self._watch, args=(answered, sum(self._usage.cpu_times()[:2])), daemon=True
-                ).start()
+                Thread(target=self._watch, args=[answered], daemon=True).start()
                 _send(job, cast(IO[bytes], child.stdin))
                 return cast(str | TemplateRefusedError, pickle.load(cast(IO[bytes], child.stdout)))
             except Exception:  # a broken pipe, or an answer that was cut short
@@ -102,10 +100,11 @@ class _Renderer:
         self._usage = psutil.Process(int(greeting.split()[1]))
         return self._child
 
-    def _watch(self, answered: Event, seconds_before: float) -> None:
+    def _watch(self, answered: Event) -> None:
         """Kill the worker once it passes a limit, which ends the wait for its answer."""
         usage = self._usage
         with suppress(Exception):  # the worker has died by itself
+            seconds_before = sum(usage.cpu_times()[:2])
             while not answered.wait(_SECONDS_BETWEEN_CHECKS):
                 is_late = sum(usage.cpu_times()[:2]) - seconds_before > MOST_SECONDS
                 if is_late or usage.memory_info().rss > MOST_MEGABYTES * 1e6:
@@ -173,7 +172,6 @@ def _refuse(message: object) -> NoReturn:
 
 # MiniJinja would convert the Python list anew for each slice of it, so this line converts it once.
 _OWN_LIST = "{% set messages = messages | list %}\n"
-_TRAINING_TAG = re.compile(r"\{%(-?)\s*(end)?generation\s*(-?)%\}")
 _APPEND = re.compile(r"\{%(-?)\s*set _ = (\w+\.\w+)\.append\(([^%]+)\)\s*(-?)%\}")
 _POP_FIRST = re.compile(r"\{%(-?)\s*set (\w+) = (\w+\.\w+)\.pop\(0\)\s*(-?)%\}")
 _LOOP_ON_FLAG = re.compile(
@@ -186,9 +184,8 @@ _END_OF_LOOP = re.compile(r"\s*\{%-\s*endfor\b")
 
 def _for_minijinja(template: str) -> str:
     # Transformers' own tag marks what a model is trained on, and changes no text.
-    source = _TRAINING_TAG.sub(
-        lambda tag: f"{{%{tag[1]} {'endif' if tag[2] else 'if true'} {tag[3]}%}}", template
-    )
+    source = re.sub(r"\{%(-?)\s*generation\s*(-?)%\}", r"{%\1 if true \2%}", template)
+    source = re.sub(r"\{%(-?)\s*endgeneration\s*(-?)%\}", r"{%\1 endif \2%}", source)
     # MiniJinja's lists cannot change, but a namespace can be given a new one.
     source = _APPEND.sub(r"{%\1 set \2 = (\2 + [\3]) | list \4%}", source)
     source = _POP_FIRST.sub(r"{%\1 set \2 = \3[0] %}{% set \3 = \3[1:] | list \4%}", source)

@@ -38,10 +38,10 @@ def media(tally: Tally, block: Media) -> str | None:
         tally.tokens(tokens, low=min(tokens // 20, 85), high=max(3 * tokens, 1_200))
         estimated(tally, kind, "dimensions")
     elif isinstance(block, Audio | Video) and (seconds := probes.duration(data)):
-        add(tally, _AUDIO_SECOND if isinstance(block, Audio) else _VIDEO_SECOND, math.ceil(seconds))
+        _add(tally, _AUDIO_SECOND if isinstance(block, Audio) else _VIDEO_SECOND, math.ceil(seconds))
         estimated(tally, kind, "duration")
     elif isinstance(block, Document) and (pdf := probes.read_pdf(data)):
-        add(tally, _PDF_PAGE_AS_TEXT if tally.target.format == "bedrock-converse" else _PDF_PAGE, pdf.pages)
+        _add(tally, _PDF_PAGE_AS_TEXT if tally.target.format == "bedrock-converse" else _PDF_PAGE, pdf.pages)
         text_tokens = math.ceil(sum(map(len, pdf.page_texts)) * pdf.scale / 4)
         tally.tokens(text_tokens, low=0, high=(2 + pdf.sampling_error) * text_tokens)
         estimated(tally, "PDF", "pages and text")
@@ -67,7 +67,7 @@ def unseen(tally: Tally, block: Media, figures: tuple[float, float, float] | Non
         (usual, low, high), size = _UNSEEN[Document], len(block.data)
         most = unpacked_size(block.data) // _LEAST_BYTES_PER_TOKEN
         figures = min(usual, size), min(low, size // 20), max(high, most)
-    add(tally, figures or _UNSEEN[kind])
+    _add(tally, figures or _UNSEEN[kind])
     name = kind.__name__.lower()
     if block.data is None:
         tally.note("media_remote", f"a remote {name} is never fetched, so it got a typical figure")
@@ -94,18 +94,15 @@ def opaque(tally: Tally, part: Opaque) -> None:
     tally.note("unknown_content", f"{str(kind)[:60]!r} is not modelled, so it is estimated from its JSON")
 
 
-def add(tally: Tally, figures: tuple[float, float, float], times: int = 1) -> None:
+def _add(tally: Tally, figures: tuple[float, float, float], times: int = 1) -> None:
     tokens, low, high = figures
     tally.tokens(tokens * times, low=low * times, high=high * times)
 
 
 def _without_blobs(value: Any) -> Any:
     """Shorten base64 and the like, which no model reads as text."""
-    match value:
-        case dict():
-            return {key: _without_blobs(item) for key, item in value.items()}
-        case list():
-            return [_without_blobs(item) for item in value]
-        case str() if len(value) > _LONGEST_WORD and value.isascii() and " " not in value:
-            return value[:_LONGEST_WORD]
-    return value
+    if isinstance(value, dict):
+        return {key: _without_blobs(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_blobs(item) for item in value]
+    return value[:_LONGEST_WORD] if isinstance(value, str) and value.isascii() and " " not in value else value

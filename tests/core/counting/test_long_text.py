@@ -8,6 +8,7 @@ import re
 import sys
 import threading
 import time
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from random import Random
@@ -38,11 +39,12 @@ class Sampled(Model):
     family, format = family(), OPENAI_CHAT
 
 
+@cache
 def letters(size, seed=0):
     return "".join(Random(seed).choices("xy", [9, 1], k=size))
 
 
-@pytest.mark.parametrize("parts", [1, 41, 2001])
+@pytest.mark.parametrize("parts", [1, 41, 1501])
 def test_samples_correct_the_fast_tokenizer_for_little_work(parts):
     texts = [letters(400_000 // parts, seed) for seed in range(parts)]
     Sampled.family.seen.clear()

@@ -117,7 +117,7 @@ def _read_mp4(data: bytes) -> Playback:
     ends: dict[int, int] = {}
     kinds, track, sample_ticks, budget = set(), _MOVIE, 0, Budget(_STEPS)
     for kind, box in _boxes(memoryview(data), budget):
-        flags, width = _number(box, 0), 8 if box[:1] == b"\1" else 4
+        flags, width = _number(box, 0), 8 if _number(box, 0, 1) == 1 else 4
         after_dates = 4 + 2 * width
         if kind == b"mvhd":  # the movie's header
             ticks_per_second[_MOVIE], length = _number(box, after_dates), _number(box, after_dates + 4, width)

@@ -45,7 +45,7 @@ class Pdf:
         return 2 * math.sqrt(variance / len(sizes) * (1 - 1 / self.scale)) / mean if mean else 0
 
 
-# Reading a PDF takes up to seconds, and each model, cap and fit asks about the same file.
+# Each model, cap and fit asks about the same file. Reading 20 plain pages takes 45 ms.
 _remembered: BoundedCache[tuple[int, int, bool], tuple[Pdf | None]] = BoundedCache(32)
 
 

@@ -47,7 +47,10 @@ class ChatTemplate(NamedTuple):
 
 
 def load(source: str | os.PathLike[str], *, offline: bool) -> tuple[Tokenizer, ChatTemplate | None, bool]:
-    """The tokenizer in a file, a folder or `hf:ORG/NAME`, any template there, and whether it is a GGUF."""
+    """The tokenizer in a file, a folder or `hf:ORG/NAME`, any template there, and whether it is a GGUF.
+
+    A vocabulary that cannot be read raises. A template that cannot be used only has its `fault` set.
+    """
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"tokenizer: expected a path, got {type(source).__name__}")
     if isinstance(source, str) and source.startswith("hf:"):

@@ -4,14 +4,16 @@ The real ones are byte-pair tables, which tiktoken runs. Most estimates are weig
 with o200k, and each o200k token is worth a learned number of the other vocabulary's tokens.
 """
 
+import gzip
 import json
 import re
 import sys
-from binascii import b2a_base64
+from base64 import b64encode
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from importlib.resources import files
 from importlib.util import find_spec
 from itertools import accumulate, pairwise
 from math import sqrt
@@ -34,9 +36,6 @@ PATTERNS = {
 
 
 def _packaged(name: str) -> bytes:
-    import gzip
-    from importlib.resources import files
-
     return gzip.decompress((files(__package__) / "data" / name).read_bytes())
 
 
@@ -79,11 +78,10 @@ def ranks(table: str) -> dict[bytes, int]:
 
 def tiktoken_file(table: str) -> bytes:
     """A shipped table in tiktoken's own format, which takes twice the space."""
-    lines = [b"%b %d\n" % (b2a_base64(token, newline=False), rank) for token, rank in ranks(table).items()]
-    return b"".join(lines)
+    return b"".join(b"%b %d\n" % (b64encode(token), rank) for token, rank in ranks(table).items())
 
 
-# --- Weight tables ---
+# --- Weight tables, and how far they may be off on a given text ---
 
 # Weights are whole numbers of these parts of a token, so that a sum is the same everywhere.
 PARTS = 16
@@ -91,20 +89,7 @@ PARTS = 16
 _SCRIPT_STARTS = "\u0370\u0530\u2000\u2e80\ud800"
 _SCRIPTS = ("Latin", "Greek and Cyrillic", "other", "Latin", "CJK", "other")
 
-# The weights were learned from prose, code and JSON. Programs' output repeats what those seldom hold, so its
-# errors add up. Each of these patterns starts with a set of characters, which `re` finds quickly, so they
-# take half as long one by one as they would joined.
-_UNUSUAL = (
-    # Control characters, odd spaces, drawings, full-width letters, and emoji or other rare characters.
-    r"[\0-\t\v-\x1f\x7f-\xa0\u2000-\u200b\u2190-\u2bff\u3000\uff21-\uff5a\U00010000-\U0010ffff]",
-    r"\x1b\[",  # a terminal's colour codes, which count twice
-    r"[ \n](?:(?<=\S ) +|\s{16}|\n(?=\s))",  # aligned columns, padding and blank lines
-    r"(\S)\1(?:(?<=[!-/:-@\[-`{-~])\1*|\1\1)",  # rules, and runs of one letter
-    r"[A-Z][A-Z]{7}",
-    r"[a-z]{20}",
-)
-# Each pattern comes with the error that one match for each character would bring.
-_MACHINE_TEXT = ((re.compile("[0-9][0-9]*"), 0.25), *((re.compile(each), 2.2) for each in _UNUSUAL))
+_MACHINE_TEXT = [(re.compile(each["pattern"]), each["error"]) for each in SPLITTING["machine_text"]]
 _USUAL_SHARE, _LARGEST_BIAS = 0.02, 0.25
 _SLICE = 64
 # A text is repetitive if the distinct words in a passage from its middle add up to few characters.
@@ -142,10 +127,8 @@ class Weighted(NamedTuple):
         return sum(itemgetter(*ids)(weights)) if len(ids) > 1 else weights[ids[0]]
 
 
-TABLES = {
-    name: Weighted(f"{name}.weights.gz", O200K._replace(pattern=PATTERNS[pattern]))
-    for name, pattern in SPLITTING["weight_tables"].items()
-}
+def _weighted(name: str, pattern: str) -> Weighted:
+    return Weighted(f"{name}.weights.gz", O200K._replace(pattern=PATTERNS[pattern]))
 
 
 @once
@@ -191,7 +174,8 @@ def script(text: str) -> str:
 
 # --- Claude: ctok's reconstruction, and a fast estimate of it ---
 
-CLAUDE_TABLES = {"3.0": TABLES["claude-3.0"], "4.7": TABLES["claude-4.7"], "4.8": TABLES["claude-4.7"]}
+_OLDER, _NEWER = _weighted("claude-3.0", "claude"), _weighted("claude-4.7", "claude")
+CLAUDE_TABLES = {"3.0": _OLDER, "4.7": _NEWER, "4.8": _NEWER}
 _HAS_CTOK = sys.version_info >= (3, 12) and find_spec("ctok") is not None
 
 # Up to this many line breaks at a text's end are free: they merge with those that close the message.
@@ -270,6 +254,7 @@ def _nova_difference(text: str) -> int:
 # --- Open models ---
 
 SHIPPED = {"qwen": Vocabulary("qwen", PATTERNS["qwen2"]), "tekken": Vocabulary("tekken", PATTERNS["tekken"])}
+TABLES = {name: _weighted(name, pattern) for name, pattern in SPLITTING["weight_tables"].items()}
 
 
 def _count_qwen(text: str) -> int:
@@ -292,7 +277,7 @@ TOKENIZERS = {
     **{f"claude-{generation}": _claude(generation) for generation in CLAUDE_TABLES},
     "qwen": Tokenizer("qwen", _count_qwen),
     "tekken": Tokenizer("tekken", SHIPPED["tekken"].count),
-    **{name: table.tokenizer(name) for name, table in TABLES.items() if not name.startswith("claude")},
+    **{name: table.tokenizer(name) for name, table in TABLES.items()},
 }
 VOCABULARIES = list(TOKENIZERS)
 """Those that count differently from each other. The two that follow only repeat one of them."""

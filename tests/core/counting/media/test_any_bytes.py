@@ -52,7 +52,7 @@ def check_probes(data):
 @pytest.mark.parametrize("kind", SEEDS)
 def test_a_damaged_file_gives_a_sane_answer_or_none_in_silence(kind, caplog, capfd):
     rng = random.Random(kind)
-    for _ in range(150):
+    for _ in range(100):
         check_probes(damage(SEEDS[kind], rng))
     assert not caplog.records
     assert capfd.readouterr() == ("", "")

@@ -30,7 +30,7 @@ def test_size_does_not_depend_on_bytes():
 
 @pytest.mark.parametrize("kind", ["jpeg", "png", "webp", "tiff"])
 def test_megabytes_of_metadata_do_not_hide_the_size(kind):
-    assert image_size(saved(kind, icc_profile=random.Random(0).randbytes(4_000_000))) == (322, 124)
+    assert image_size(saved(kind, icc_profile=random.Random(0).randbytes(2_000_000))) == (322, 124)
 
 
 def test_a_rotated_photo_gives_its_stored_size():

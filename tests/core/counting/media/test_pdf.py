@@ -107,9 +107,10 @@ def test_a_page_that_unpacks_to_too_much_is_skipped(megabytes):
     assert read_pdf(with_pages([bomb, pdf_stream(DRAW_TEXT)])).page_texts == ("", "words")
 
 
-def test_a_form_drawn_over_and_over_runs_out_of_budget():
+def test_a_form_drawn_over_and_over_runs_out_of_budget(monkeypatch):
+    monkeypatch.setattr(pdf_reader, "_STEPS_FOR_TEXT", 500_000)
     entries = b"/Subtype /Form /Resources << /Font << /F %s >> >>" % PLAIN_FONT
-    form = pdf_stream(DRAW_TEXT + b"%" + b"x" * 500_000, entries)
+    form = pdf_stream(DRAW_TEXT + b"%" + b"x" * 50_000, entries)
     found = read_pdf(
         with_pages([pdf_stream(b"/X Do " * 100)], resources=b"/XObject << /X 3 0 R >>", shared=form)
     )

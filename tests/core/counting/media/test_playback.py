@@ -41,6 +41,12 @@ def test_aac_behind_an_id3_tag_is_not_taken_for_mp3():
     assert duration(b"ID3\4\0\0\0\0\1\0" + bytes(128) + aac(12)) == pytest.approx(12, rel=0.01)
 
 
+def test_fragments_that_state_no_start_follow_each_other():
+    data = fragmented_mp4(12)
+    assert b"tfdt" in data
+    assert duration(data.replace(b"tfdt", b"free")) == pytest.approx(12, rel=0.01)
+
+
 def test_mp4_with_64_bit_sizes_and_times():
     header = mp4_box(b"mvhd", struct.pack(">B19xIQ", 1, 600, 4500))
     data = mp4_box(b"ftyp", b"qt  ") + struct.pack(">I4sQ", 1, b"mdat", 16) + mp4_box(b"moov", header)

@@ -5,11 +5,10 @@ import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
+from random import Random
 
 import pytest
 import tiktoken
-from hypothesis import given
-from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
 from tokenport.counting.text import tokenizer, vocabularies
@@ -17,7 +16,13 @@ from tokenport.counting.text.tokenizer import once
 from tokenport.counting.text.vocabularies import TOKENIZERS
 
 FRAGMENTS = [*" \n\r\t'\"/,.:\\_-=，。é中\u0301\xa0\x1c٣", "  ", "a", "Word", "ABC", "s", "'ll", "7", "1234"]
-TRICKY = st.lists(st.sampled_from(FRAGMENTS) | st.characters(), min_size=20, max_size=80).map("".join)
+
+
+def tricky(seed):
+    """Mostly fragments at whose edges tokens may form, with some characters from all of Unicode."""
+    random = Random(seed)
+    rare = [chr(random.randrange(*span)) for span in [(0x80, 0xD800), (0xE000, 0x20000)] * 4]
+    return "".join(random.choices(FRAGMENTS + rare, k=random.randrange(20, 80)))
 
 
 @pytest.fixture(scope="module", params=["o200k", "cl100k"])
@@ -34,17 +39,17 @@ def ours_and_tiktokens(request):
         return tokenizer, tiktoken.Encoding(**getattr(openai_public, tokenizer.name)())
 
 
-@given(text=TRICKY)
-def test_counts_equal_tiktokens(ours_and_tiktokens, text):
+def test_counts_equal_tiktokens(ours_and_tiktokens):
     ours, theirs = ours_and_tiktokens
-    assert ours.count(text) == len(theirs.encode_ordinary(text))
+    for text in map(tricky, range(100)):
+        assert ours.count(text) == len(theirs.encode_ordinary(text)), ascii(text)
 
 
-@given(text=TRICKY)
-def test_every_place_that_a_long_text_may_be_cut_is_between_tokens(ours_and_tiktokens, text):
+def test_every_place_that_a_long_text_may_be_cut_is_between_tokens(ours_and_tiktokens):
     encode = ours_and_tiktokens[1].encode_ordinary
-    for gap in re.finditer(tokenizer._BETWEEN_TOKENS, text):
-        assert encode(text[: gap.end()]) + encode(text[gap.end() :]) == encode(text)
+    for text in map(tricky, range(100)):
+        for gap in re.finditer(tokenizer._BETWEEN_TOKENS, text):
+            assert encode(text[: gap.end()]) + encode(text[gap.end() :]) == encode(text), ascii(text)
 
 
 @pytest.mark.parametrize(
