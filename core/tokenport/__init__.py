@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # of what the stars bring in, only the names in `__all__` are
     from tokenport.formats import Rendered
     from tokenport.messages import *
     from tokenport.model import Model
-    from tokenport.model.events import CountEvent, Event, FailureEvent, ReplyEvent
+    from tokenport.model.outcomes import CountEvent, Event, FailureEvent, ReplyEvent
     from tokenport.model.wrappers import FallbackModel, WrapperModel
     from tokenport.reading import read_request, read_usage
     from tokenport.registry import get_model
@@ -112,7 +112,7 @@ _MODULES = (
     "messages",
     "formats",
     "reading",
-    "model.events",
+    "model.outcomes",
     "model.wrappers",
     "registry",
     "context.stores",

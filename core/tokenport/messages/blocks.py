@@ -7,7 +7,6 @@ The module has three parts: what freezes and checks data, the blocks, and small 
 """
 
 import base64
-import json
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,7 +18,7 @@ from typing import Annotated, Any, Literal, NamedTuple, NoReturn, TypeAlias, Uni
 from urllib.parse import unquote_to_bytes
 
 from tokenport.errors import InputError, InputTypeError, check_choice, check_count, check_items, check_type
-from tokenport.json_values import compact_json, parse_json, to_base64
+from tokenport.json_values import compact_json, parse_json, spaced_json, to_base64
 
 JsonObject: TypeAlias = Mapping[str, Any]
 """A parsed JSON object."""
@@ -101,15 +100,15 @@ class Checked:
     # names the field, as in `Text.text: expected str, got bytes`. See `_check_for`.
 
     def __post_init__(self) -> None:
-        for name, place, ready, check in _checks(self.__class__):
-            if type(value := getattr(self, name)) not in ready:
-                object.__setattr__(self, name, check(value, place))
+        self._fill(vars(self))
 
-    def _fill(self, arguments: dict[str, Any]) -> None:
-        """Set the fields from the `locals()` of a constructor that takes more types than the fields have."""
-        for name, *_ in _checks(self.__class__):
-            object.__setattr__(self, name, arguments[name])
-        self.__post_init__()
+    def _fill(self: Any, arguments: dict[str, Any]) -> None:
+        """Set the fields. A constructor that takes more types than its fields have passes its `locals()`."""
+        own, checks = vars(self), _checks(type(self))
+        for name, value in arguments.items():
+            if name in checks:
+                ready, check, place = checks[name]
+                own[name] = value if type(value) in ready else check(value, place)
 
     def __repr__(self) -> str:
         """Without the unset fields, and without megabytes of media."""
@@ -126,14 +125,14 @@ _Check: TypeAlias = Callable[[Any, str], Any]
 
 
 @cache  # it reads annotations, which takes 10 times as long as to build a block
-def _checks(kind: type) -> list[tuple[str, str, set[Any], _Check]]:
-    """Each field's name, its place, the types of value that need no check, and the check for any other."""
+def _checks(kind: type) -> dict[str, tuple[set[Any], _Check, str]]:
+    """For each field: the types of value that need no check, the check for any other, and its place."""
     ours = next(base for base in kind.__mro__ if base.__module__.startswith("tokenport."))
-    checks = []
+    checks = {}
     for each in fields(ours):  # those that a user's subclass adds are its own affair
         hints = _alternatives(each.type)
         ready = {FrozenDict if hint == JsonObject else hint for hint in hints if hint is not int}
-        checks.append((each.name, f"{kind.__name__}.{each.name}", ready, _check_for(hints[0])))
+        checks[each.name] = ready, _check_for(hints[0]), f"{kind.__name__}.{each.name}"
     return checks
 
 
@@ -444,7 +443,7 @@ def text_of(block: Text | Json) -> str:
         return block.text
     # A reader marks JSON that its framework writes with Python's spaces, under each format where it does.
     is_spaced = any("$spaced" in spelled for spelled in block.extras.values())
-    return json.dumps(block.value, ensure_ascii=False) if is_spaced else compact_json(block.value)
+    return spaced_json(block.value) if is_spaced else compact_json(block.value)
 
 
 def arguments_text(call: ToolCall) -> str:

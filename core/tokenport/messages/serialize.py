@@ -110,14 +110,14 @@ def unordered_digest(message: Message) -> str:
 
 
 def _digest(message: Message, *, sort_keys: bool) -> str:
-    return _hash(json.dumps([message.role, *map(_essence, message.content)], sort_keys=sort_keys).encode())
+    return _hash(json.dumps([message.role, *map(essence, message.content)], sort_keys=sort_keys).encode())
 
 
 def request_digest(request: Request, end: int | None = None) -> str:
     """Of the request with only its messages before `end`."""
     settings = request.tool_choice, request.response_schema, request.thinking
     head = [
-        [_essence(part) for part in (*request.system, *request.tools)],
+        [essence(part) for part in (*request.system, *request.tools)],
         [setting and vars(setting) for setting in settings],
         request.parallel_tool_calls,
         request.extras,
@@ -127,7 +127,8 @@ def request_digest(request: Request, end: int | None = None) -> str:
     return _hash(f'{json.dumps(head)[:-1]}, "{joined}"]'.encode())
 
 
-def _essence(part: blocks.Block | blocks.Json | Tool) -> object:
+def essence(part: blocks.Block | blocks.Json | Tool) -> object:
+    """What a model reads in a part, as data that JSON can hold."""
     match part:
         case blocks.Text():
             return part.text
@@ -139,7 +140,7 @@ def _essence(part: blocks.Block | blocks.Json | Tool) -> object:
         case blocks.ToolCall():
             return "call", part.id, part.name, part.arguments, part.raw_arguments
         case blocks.ToolResult():
-            return "result", part.call_id, part.is_error, *map(_essence, part.content)
+            return "result", part.call_id, part.is_error, *map(essence, part.content)
         case blocks.Reasoning():
             return "reasoning", part.text, part.signature
         case blocks.Opaque():
@@ -154,3 +155,6 @@ def _hash(data: bytes) -> str:
     import hashlib
 
     return hashlib.sha256(data).hexdigest()[:_LENGTH]
+
+
+_essence = essence  # MOVED

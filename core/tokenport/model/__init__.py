@@ -2,11 +2,9 @@
 
     counter     counting natively or offline, and falling back from one to the other
     projection  counting from the last reply's usage
-    limits      the window
+    listings    the window, and what a call costs
     text        truncating and splitting
-    prices      what a call costs
-    sending     a request's body, its reply, and its errors
-    events      what an observer is told
+    outcomes    a call's reply, its errors, and what an observer is told
     threads     deadlines, and clients for each event loop and process
 
 `wrappers` holds the models that are built around others.
@@ -14,7 +12,7 @@
 
 from tokenport.model.base import Model
 from tokenport.model.counter import Messages, RequestFields
-from tokenport.model.events import notify, reporting_failure
+from tokenport.model.outcomes import notify, reporting_failure
 from tokenport.model.wrappers import counter_of, limits_of
 
 __all__ = ["Messages", "Model", "RequestFields", "counter_of", "limits_of", "notify", "reporting_failure"]

@@ -22,14 +22,12 @@ from tokenport.formats import Format, Rendered
 from tokenport.messages import Block, Json, JsonObject, Limits, ModelInfo, TokenCount
 from tokenport.messages.request import Message, Reply, Request, StreamEvent, Tool, Usage
 from tokenport.messages.serialize import request_digest
-from tokenport.model import counter, events, projection, sending, threads
+from tokenport.model import counter, outcomes, projection, threads
 from tokenport.model.counter import DEFAULT_RUNGS, Body, Caching, Counter, Messages, RequestFields, Rung
-from tokenport.model.limits import overridden, warn_of_default
-from tokenport.model.prices import list_price
+from tokenport.model.listings import list_price, overridden, warn_of_default
 from tokenport.model.text import Keep, split, truncate
 
 _CONNECT_SECONDS = 15.0
-_COUNTS = ("count_tokens", "acount_tokens")
 
 _projecting: "ContextVar[Model | None]" = ContextVar("projecting", default=None)
 """The model, inside any wrappers, whose projection is now calling an override of `count_tokens`."""
@@ -85,7 +83,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
     confirms_window: Literal["never", "always"] = "never"
     """With `always`, a fit first counts natively: for a `count_native` that calls `refresh_limits`."""
 
-    _event_observer: events.Observer | None = None
+    _event_observer: outcomes.Observer | None = None
     _limit_override: int | None = None
     _provider_info: tuple[ModelInfo | None, ModelInfo | None] = None, None
     """The catalog's entry, and what the provider reported in its place."""
@@ -113,7 +111,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         count_timeout: float = 5.0,
         timeout: float | None = None,
         max_retries: int = 2,
-        on_event: events.Observer | None = None,
+        on_event: outcomes.Observer | None = None,
     ) -> None:
         self._clients, self._turns = threads.Clients(client, async_client), threads.Limiter()
         if not check_type(model_id, str, "model_id").strip():
@@ -132,7 +130,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         """Whether the user left `timeout` out, so that an adapter may wait longer for a long reply."""
         self.max_retries = check_count(max_retries, "max_retries")
         self._provider_limits: dict[str, Limits] = {}
-        self._event_observer = events.check_observer(on_event)
+        self._event_observer = outcomes.check_observer(on_event)
         if tokenizer is not None and calibration is not None:
             raise InputError("calibration: it has its own vocabulary, so give it or tokenizer=, not both")
         self._calibration = None if calibration is None else counter.read_calibration(calibration)
@@ -163,7 +161,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         Raises:
             ProviderError: The provider refused or did not answer.
         """
-        with sending.translated_errors(self.translate_error, self._clients):
+        with outcomes.translated_errors(self.translate_error, self._clients):
             reported = self.fetch_limits()
         if isinstance(reported, ModelInfo):
             listed = self._own_counter.listed
@@ -282,9 +280,8 @@ class Model(ABC):  # noqa: B024 - every hook is optional
 
     async def aproject_tokens(self, messages: Messages, **fields: Unpack[RequestFields]) -> TokenCount:
         """`project_tokens`, without blocking the event loop."""
-        return await threads.run_blocking(
-            lambda: self._reported(self._project, messages, fields), self._turns
-        )
+        project = partial(self._reported, self._project, messages, fields)
+        return await threads.run_blocking(project, self._turns)
 
     # Bare text
 
@@ -579,27 +576,27 @@ class Model(ABC):  # noqa: B024 - every hook is optional
 
     # Inside: from a request to a hook, and back
 
-    def _reported(
-        self, method: Callable[[Request], TokenCount], messages: Messages, fields: Any
-    ) -> TokenCount:
+    def _reported(self, way: Callable[[Request], TokenCount], messages: Messages, fields: Any) -> TokenCount:
         """Count or project, and tell the observer, unless this is only a step of a projection."""
         started, request = time.perf_counter(), self._own_counter.read(messages, **fields)
-        count = method(request)  # which may refresh the limits, and so change the counter
+        count = way(request)  # which may refresh the limits, and so change the counter
         count = self._own_counter.with_held_part(request, count)
         if self._event_observer and _projecting.get() is not self._innermost:
             self._own_counter.recent_counts.put(request_digest(request), count)
-            events.notify(self, events.CountEvent, started, count=count)
+            outcomes.notify(self, outcomes.CountEvent, started, count=count)
         return count
 
     def _count(self, request: Request) -> TokenCount:
-        with events.reporting_failure(self, "count"):
+        with outcomes.reporting_failure(self, "count"):
             return self._own_counter.count(request, self._ask_native)
 
     def _project(self, request: Request) -> TokenCount:
-        count: Callable[[Request], int] = self._count
+        def by_override(part: Request) -> int:
+            return threads.call_model(self.count_tokens, self.acount_tokens, part)
+
         # An override of `count_tokens` may itself project. That inner projection must not call it back.
-        if _projecting.get() is not self._innermost and any(map(self._replaces, _COUNTS)):
-            count = partial(threads.call_model, self.count_tokens, self.acount_tokens)
+        is_overridden = self._replaces("count_tokens") or self._replaces("acount_tokens")
+        count = by_override if is_overridden and _projecting.get() is not self._innermost else self._count
         can_refine = self._own_counter.may_call_native() or self._replaces("count_tokens")
         token = _projecting.set(self._innermost)
         try:
@@ -613,18 +610,18 @@ class Model(ABC):  # noqa: B024 - every hook is optional
 
         def ask(seconds: float) -> int:
             is_async = threads.has_async_caller() and self._uses_async("acount_native")
-            return threads.within(seconds, ask_async() if is_async else partial(self.count_native, body))
+            return threads.within(seconds, ask_async() if is_async else lambda: self.count_native(body))
 
-        with sending.translated_errors(self.translate_error, self._clients):
+        with outcomes.translated_errors(self.translate_error, self._clients):
             if self._clients.current is None:  # importing the SDK and finding credentials is slow
                 threads.within(_CONNECT_SECONDS, lambda: self.client)
-            return sending.again_if_dropped(ask, self.count_timeout)
+            return outcomes.again_if_dropped(ask, self.count_timeout)
 
     @contextmanager
-    def _sending(self, messages: Messages, options: Any, fields: Any) -> Iterator[sending.Outgoing]:
-        with events.reporting_failure(self, "generate"):
-            sent = sending.Outgoing(self, self._own_counter.read(messages, **fields), options)
-            with sending.translated_errors(self.translate_error, self._clients):
+    def _sending(self, messages: Messages, options: Any, fields: Any) -> Iterator[outcomes.Outgoing]:
+        with outcomes.reporting_failure(self, "generate"):
+            sent = outcomes.Outgoing(self, self._own_counter.read(messages, **fields), options)
+            with outcomes.translated_errors(self.translate_error, self._clients):
                 yield sent
 
     def _uses_async(self, hook: str) -> bool:

@@ -28,11 +28,11 @@ from tokenport.formats import BuiltinFormat, Format, Rendered, render
 from tokenport.formats.failures import as_counter_error
 from tokenport.formats.shapes import as_passed_on
 from tokenport.handover.cache_points import with_points_placed
-from tokenport.json_values import holds_prose, merged, sendable, value_at
+from tokenport.json_values import holds_prose, merged, sendable, value_at, without
 from tokenport.messages import JsonObject, Limits, Method, ModelInfo, Note, Target, TokenCount, freeze_object
 from tokenport.messages.caches import BoundedCache, Memo
 from tokenport.messages.request import Message, Request, ResponseSchema, Thinking, ToolChoice, ToolMode
-from tokenport.model.limits import known_limits, look_up, overridden
+from tokenport.model.listings import known_limits, look_up, overridden
 from tokenport.reading import as_request
 
 Body: TypeAlias = dict[str, Any]
@@ -246,10 +246,11 @@ class Counter:
     def count(self, request: Request, ask: Callable[[Body], int]) -> TokenCount:
         """Count by the first rung that works. `ask` has the provider count a body."""
         if not self.tries_native:
-            advice = " has no local counter: set base_model= or tokenizer=, or add 'heuristic' to counting"
-            return self._step_down(request, advice)
+            problem = "has no local counter: set base_model= or tokenizer=, or add 'heuristic' to counting"
+            return self._step_down(request, f"{self.target.model_id} {problem}")
         if reason := self._why_not_native():
-            return self._step_down(request, f": {reason}; add 'local' or 'heuristic' to counting", reason)
+            problem = f"{self.target.model_id}: {reason}; add 'local' or 'heuristic' to counting"
+            return self._step_down(request, problem, reason)
         outage = self.memory.outage() if self.fallback else None
         if outage and self.memory.paused_until == inf:  # which saves rendering the body
             return self.count_offline(request, [outage])
@@ -273,9 +274,10 @@ class Counter:
             return Note("no_native_counter", f"this adapter {lack} native counter")
         return Note("offline", "native counting is turned off by TOKENPORT_OFFLINE") if is_offline() else None
 
-    def _step_down(self, request: Request, advice: str, *notes: Note) -> TokenCount:
+    def _step_down(self, request: Request, problem: str, *notes: Note) -> TokenCount:
+        """Count offline, or raise the `problem` if no rung allows that."""
         if not self.fallback:
-            raise UnsupportedError(self.target.model_id + advice)
+            raise UnsupportedError(problem)
         return self.count_offline(request, notes)
 
     def _fall_back(self, request: Request, error: Exception, key: bytes) -> TokenCount:
@@ -293,7 +295,7 @@ class Counter:
         unseen = _unseen(name for name in self.stored_state(prepared) if name in self._native_omits)
         notes = (*losses, *unseen, *self.notes_on(prepared))
         if omitted := [name for name in self._native_omits if getattr(request, name, None) not in (None, ())]:
-            counted = self.estimate(replace(request, **dict[str, Any].fromkeys(omitted)))
+            counted = self.estimate(Request(**without(vars(request), *omitted)))
             share, doubt = estimate.tokens - counted.tokens, estimate.uncertainty.beyond(counted.uncertainty)
             reason = f"the native counter takes no {' and '.join(omitted)}: {share:+.0f} is estimated"
             tokens, notes = tokens + share, (Note("partly_estimated", reason), *notes)

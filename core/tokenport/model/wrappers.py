@@ -10,17 +10,16 @@ from bisect import bisect_left
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from tokenport import errors
 from tokenport.errors import FallbackError, InputError, ProviderError, check_items, check_seconds, check_type
 from tokenport.messages import JsonObject, Limits, Note, Reply, Request, StreamEvent
 from tokenport.messages.caches import Memo
+from tokenport.model import outcomes
 from tokenport.model.base import Model
 from tokenport.model.counter import Counter, Messages, RequestFields
-from tokenport.model.events import Event, FailureEvent, Observer, Operation, ReplyEvent, check_observer, tell
-
-E = TypeVar("E", bound=StreamEvent)
+from tokenport.model.outcomes import Event, FailureEvent, Observer, Operation, ReplyEvent, notify
 
 _OUTAGES = (errors.UnavailableError, errors.RateLimitError)
 # Another model may take a request that was too large for this one, but not one that is wrong.
@@ -122,6 +121,10 @@ for _name in _PUBLIC - _DERIVED | {"_own_counter", "_count", "_event_observer"}:
     setattr(WrapperModel, _name, _PassedOn(_name, _FOLLOW_OVERRIDES.get(_name, ())))
 
 
+class _SendFields(RequestFields, total=False):
+    options: JsonObject | None
+
+
 class FallbackModel(WrapperModel):
     """Tries each model in turn after an outage, throttling or an overflow, and never after a wrong request.
 
@@ -155,34 +158,26 @@ class FallbackModel(WrapperModel):
             raise InputError("models: give at least one")
         super().__init__(self.models[0])
         self.rest_seconds = check_seconds(rest_seconds, "rest_seconds")
-        self._event_observer = check_observer(on_event)
+        self._event_observer = outcomes.check_observer(on_event)
         self._rests_until = [0.0] * len(self.models)
 
-    def generate(
-        self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
-    ) -> Reply:
+    def generate(self, messages: Messages, **fields: Unpack[_SendFields]) -> Reply:
         """Return the reply of the first model that answers. Its notes name those that did not."""
-        return self._attempts(messages, options, fields).generate()
+        return cast(Reply, self._attempts(messages, **fields).generate())
 
-    async def agenerate(
-        self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
-    ) -> Reply:
+    async def agenerate(self, messages: Messages, **fields: Unpack[_SendFields]) -> Reply:
         """`generate`, without blocking the event loop."""
-        return await self._attempts(messages, options, fields).agenerate()
+        return cast(Reply, await self._attempts(messages, **fields).agenerate())
 
-    def stream(
-        self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
-    ) -> Generator[StreamEvent, None, None]:
+    def stream(self, messages: Messages, **fields: Unpack[_SendFields]) -> Generator[StreamEvent, None, None]:
         """Yield the stream of the first model that begins one."""
-        return self._attempts(messages, options, fields).stream()
+        return self._attempts(messages, **fields).stream()
 
-    def astream(
-        self, messages: Messages, *, options: JsonObject | None = None, **fields: Unpack[RequestFields]
-    ) -> AsyncGenerator[StreamEvent, None]:
+    def astream(self, messages: Messages, **fields: Unpack[_SendFields]) -> AsyncGenerator[StreamEvent, None]:
         """`stream`, without blocking the event loop."""
-        return self._attempts(messages, options, fields).astream()
+        return self._attempts(messages, **fields).astream()
 
-    def _attempts(self, messages: Messages, options: JsonObject | None, fields: RequestFields) -> "Attempts":
+    def _attempts(self, messages: Messages, options: JsonObject | None = None, **fields: Any) -> "Attempts":
         return Attempts(self, counter_of(self).read(messages, **fields), options)
 
     def close(self) -> None:
@@ -283,7 +278,18 @@ class Attempts:
         return self.model, self.request
 
     def finish(self, reply: Reply) -> Reply:
-        return self.passed(reply)
+        """The reply, with notes on who answered and who did not."""
+        self.has_begun = True
+        if not self._fallback:
+            return reply
+        self._fallback._rests_until[self.index] = 0
+        resting = [self._name(index) for index in self._order if index < self.index]
+        notes = [Note("model_failed", failure) for failure in self._failures()]
+        notes += [Note("model_resting", f"{name} rests after a failure") for name in resting]
+        notes += [Note("fallback_answered", f"{self._name(self.index)} answered")] if notes else []
+        reply = replace(reply, model=reply.model or self.model.model_id, notes=(*notes, *reply.notes))
+        self.report(ReplyEvent, reply=reply, estimate=None)
+        return reply
 
     def recover(self, error: ProviderError) -> None:
         """Get ready for another call, or raise."""
@@ -303,22 +309,6 @@ class Attempts:
         if self._fallback:
             _fitted_for.put(request := replace(request), self.model)
         return request
-
-    def passed(self, event: E) -> E:
-        """A delta as it is, or the reply with notes on who answered and who did not."""
-        self.has_begun = True
-        if not (self._fallback and isinstance(event, Reply)):
-            return event
-        self._fallback._rests_until[self.index] = 0
-        rests = (index for index in self._order if index < self.index)
-        notes = [
-            *(Note("model_failed", failure) for failure in self._failures()),
-            *(Note("model_resting", f"{self._name(index)} rests after a failure") for index in rests),
-        ]
-        notes += [Note("fallback_answered", f"{self._name(self.index)} answered")] if notes else []
-        reply = replace(event, model=event.model or self.model.model_id, notes=(*notes, *event.notes))
-        self.report(ReplyEvent, reply=reply, estimate=None)
-        return reply
 
     def failed(self, error: ProviderError, operation: Operation = "generate") -> None:
         """Go on to the next model, or raise if that cannot help."""
@@ -341,7 +331,7 @@ class Attempts:
         """Tell the `FallbackModel`'s observer, unless it has heard already as the model's own."""
         observer = self._fallback and self._fallback._event_observer
         if observer and observer != self.model._event_observer:
-            tell(observer, kind(model=self.model, seconds=time.perf_counter() - self._started, **fields))
+            notify(self.model, kind, self._started, to=observer, **fields)
 
     def _failures(self) -> list[str]:
         return [f"{self._name(index)} failed: {error}" for index, error in self._errors.items()]

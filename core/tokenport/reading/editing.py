@@ -21,6 +21,7 @@ from tokenport.formats.base import BuiltinFormat
 from tokenport.formats.shapes import Framework, MessageShape, put, remove
 from tokenport.json_values import as_list, compact_json, value_at
 from tokenport.messages.caches import Memo
+from tokenport.messages.serialize import essence
 from tokenport.reading import frameworks
 from tokenport.reading.lists import MessageSource, read_items, to_data
 
@@ -87,17 +88,14 @@ class SourcedRequest:
             while unseen and unseen[-1] < position:
                 yield from self._rewritten(sources[unseen.pop()])
             if origin is None:
-                yield None, self._new(message, sources[min(position, len(sources) - 1)])
+                form, start, *_ = sources[min(position, len(sources) - 1)]  # it is written like its neighbour
+                like = self.items[start]
+                yield None, _shape_of(form).new_message(message.role, message.text, like) if form else message
             else:
                 yield from self._rewritten(sources[position], self.request.messages[origin], message)
                 following = origin + 1
         for position in reversed(unseen):
             yield from self._rewritten(sources[position])
-
-    def _new(self, message: neutral.Message, neighbour: MessageSource) -> Any:
-        if neighbour.form is None:
-            return message
-        return _shape_of(neighbour.form).new_message(message.role, message.text, self.items[neighbour.start])
 
     def _rewritten(
         self, source: MessageSource, old: neutral.Message | None = None, new: neutral.Message | None = None
@@ -149,12 +147,11 @@ def _edited_again(items: Sequence[Any], old: neutral.Message, new: neutral.Messa
 def _edited(items: Sequence[Any], old: neutral.Message, new: neutral.Message, form: _Form) -> list[Any]:
     """Return the items that were read as `old`, changed so that they are read as `new`."""
     editor = _Editor(old, new, shape := _shape_of(form))
-    edited = [editor.edit_item(item, partial(_blocks, form)) for item in items]
+    has_edits = editor.changed or editor.removes_reasoning
+    edited = [editor.edit_item(item, partial(_blocks, form)) for item in items] if has_edits else items
     if editor.pending:
-        kind = type(items[0]).__name__
-        raise InputError(
-            f"a shortened {old.role} message cannot be written as a {kind}; send `request` instead"
-        )
+        problem = f"a shortened {old.role} message cannot be written as a {type(items[0]).__name__}"
+        raise InputError(f"{problem}; send `request` instead")
     kept = [item for item in edited if item is not _REMOVED]
     if editor.added and kept and shape.is_prompt(last := frameworks.unwrap(kept[-1])):
         return [*kept[:-1], frameworks.with_message(kept[-1], shape.with_texts(last, editor.added))]
@@ -166,26 +163,13 @@ def _key(block: neutral.Block | neutral.Json) -> Hashable:
     match block:
         case neutral.Text():
             return block.text
-        case neutral.Json():
-            return "json", compact_json(block.value)
         case neutral.Media():
             return "media", block.data, block.url, block.file_id
         case neutral.ToolCall():
             return "call", block.id, block.name
         case neutral.ToolResult():
             return "result", block.call_id
-        case neutral.Reasoning():
-            return "reasoning"
-        case neutral.Opaque():
-            return "opaque", compact_json(block.data)
-
-
-def _differs(old: neutral.Block, new: neutral.Block) -> bool:
-    if isinstance(old, neutral.ToolCall) and isinstance(new, neutral.ToolCall):
-        return (old.arguments, old.raw_arguments) != (new.arguments, new.raw_arguments)
-    if isinstance(old, neutral.ToolResult) and isinstance(new, neutral.ToolResult):
-        return list(map(_key, old.content)) != list(map(_key, new.content))
-    return _key(old) != _key(new)
+    return "data", compact_json(essence(block))
 
 
 def _visible(blocks: Sequence[neutral.Block]) -> list[neutral.Block]:
@@ -206,13 +190,12 @@ class _Editor:
         # Blocks with one key, such as calls without ids, take their replacements in turn.
         self.replacements: dict[Hashable, deque[neutral.Block | None]] = defaultdict(deque)
         for block, replacement in zip(before, after, strict=False):
-            self.replacements[_key(block)].append(replacement if _differs(block, replacement) else None)
+            is_same = replacement is block or essence(replacement) == essence(block)
+            self.replacements[_key(block)].append(None if is_same else replacement)
         self.changed = frozenset(key for key, each in self.replacements.items() if any(each))
         self.pending = set(self.changed)
 
     def edit_item(self, item: Any, read: Reader) -> Any:
-        if not self.changed and not self.removes_reasoning:
-            return item
         if isinstance(item, tuple):  # a role and its content
             role, content = item
             edited = self._edit({"role": role, "content": content}, read, is_item=True)
@@ -232,16 +215,20 @@ class _Editor:
             node = remove(node, *self.shape.reasoning)
         elif self.changed.isdisjoint(map(_key, visible)):
             return node
-        if len(visible) == 1 and isinstance(visible[0], neutral.Opaque) and _is_item(node, visible[0]):
-            return self._with_fields(node, visible[0])
-        if len(visible) == 1 and (path := self._payload_path(node, visible[0])):
-            return self._with_payload(node, path, visible[0])
-        holds_parts = object if is_item else str | list | tuple
-        found = ((path, value_at(node, path)) for path in self.shape.parts)
-        paths = [path for path, value in found if value is not None and isinstance(value, holds_parts)]
+        # If the node is the block itself, and not a message that holds only it, the change is made here.
+        is_part = value_at(node, "role") is None
+        match visible:
+            case [neutral.ToolCall() as call] if paths := _filled(node, self.shape.arguments):
+                return self._with_arguments(node, paths[0], call)
+            case [neutral.ToolResult() as result] if not self.shape.is_prompt(node) and (
+                paths := _filled(node, self.shape.results)
+            ):
+                return self._with_result(node, paths[0], result)
+            case [neutral.Opaque(data=data) as block] if is_part and (not data or _filled(node, [*data][:1])):
+                return self._with_fields(node, block)
+        paths = _filled(node, self.shape.parts, object if is_item else (str, list, tuple))
         if not paths:
-            is_part = len(visible) == 1 and value_at(node, "role") is None
-            return self._as_text(node, visible[0]) if is_part else node
+            return self._as_text(node, visible[0]) if is_part and len(visible) == 1 else node
         # A part cannot be read without its message, so each is read as the only part of an emptied copy.
         emptied = node
         for path in paths:
@@ -268,24 +255,17 @@ class _Editor:
         self.replacements[key].rotate(-1)
         return self.replacements[key][-1]
 
-    def _payload_path(self, node: Any, block: neutral.Block) -> str | None:
-        """Where this node holds the arguments or the result, if it is the call or the result itself."""
-        paths: tuple[str, ...] = ()
-        if isinstance(block, neutral.ToolCall):
-            paths = self.shape.arguments
-        elif isinstance(block, neutral.ToolResult) and not self.shape.is_prompt(node):
-            paths = self.shape.results
-        return next((path for path in paths if value_at(node, path) is not None), None)
-
-    def _with_payload(self, node: Any, path: str, block: neutral.Block) -> Any:
-        new, old = self._replacement(block), value_at(node, path)
-        if isinstance(new, neutral.ToolCall):
-            arguments = self.shape.new_arguments(old, neutral.thaw(new.arguments), path)
-            return put(remove(node, *_DERIVED_KEYS), path, arguments)
-        if not (isinstance(new, neutral.ToolResult) and isinstance(block, neutral.ToolResult)):
+    def _with_arguments(self, node: Any, path: str, call: neutral.ToolCall) -> Any:
+        if not isinstance(new := self._replacement(call), neutral.ToolCall):
             return node
-        old_parts = self.shape.result_parts(old)
-        kept = dict(zip(map(_key, block.content), old_parts, strict=False))
+        arguments = self.shape.new_arguments(value_at(node, path), neutral.thaw(new.arguments), path)
+        return put(remove(node, *_DERIVED_KEYS), path, arguments)
+
+    def _with_result(self, node: Any, path: str, result: neutral.ToolResult) -> Any:
+        if not isinstance(new := self._replacement(result), neutral.ToolResult):
+            return node
+        old_parts = self.shape.result_parts(old := value_at(node, path))
+        kept = dict(zip(map(_key, result.content), old_parts, strict=False))
         parts = [
             self.shape.new_text(part.text)
             if isinstance(part, neutral.Text) and not isinstance(kept.get(_key(part)), dict)
@@ -315,10 +295,10 @@ class _Editor:
         return put(remove(part, *_DERIVED_KEYS), "text", new.text)
 
 
-def _is_item(node: Any, block: neutral.Opaque) -> bool:
-    """Whether the node is the block itself, and not a message that holds only it."""
-    has_first_key = all(value_at(node, key) is not None for key in list(block.data)[:1])
-    return has_first_key and value_at(node, "role") is None
+def _filled(node: Any, paths: Sequence[str], kinds: type | tuple[type, ...] = object) -> list[str]:
+    """Those of the paths at which the node holds a value of such a kind."""
+    values = {path: value_at(node, path) for path in paths}
+    return [path for path, value in values.items() if value is not None and isinstance(value, kinds)]
 
 
 def _with_cache_point(new: Any, old: Any) -> Any:

@@ -26,13 +26,13 @@ def framework_of(item: Any) -> Framework | None:
 
 def is_message(item: Any) -> bool:
     """Whether this is a framework's message that no wire format would read as it stands."""
-    return framework_of(item) is not None or _has_strands_additions(item)
+    if framework_of(item):
+        return True
+    return isinstance(item, dict) and ("tracking_id" in item or to_converse(item) is not item)
 
 
 def _envelope(item: Any) -> str | None:
-    if not isinstance(item, dict):
-        return None
-    return _strands_envelope(item) or LangChain.envelope(item)
+    return (_strands_envelope(item) or LangChain.envelope(item)) if isinstance(item, dict) else None
 
 
 def unwrap(item: Any) -> Any:
@@ -56,12 +56,10 @@ def to_body(document: dict[str, Any]) -> dict[str, Any]:
             return {"messages": messages}  # LangGraph's snapshot of a thread, or its checkpoint
         case {"$schemaVersion": _, "original_input": given, "generated_items": _}:  # the OpenAI Agents SDK
             items = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
-            generated = [
-                item.need("raw_item", dict)
-                for item in Fields(document).each("generated_items")
-                if item.peek("type") != "tool_approval_item"  # repeats a call, and is not sent
-            ]
-            return {"input": [*items, *generated, *as_list(document.get("pending_input"))]}
+            made = Fields(document).each("generated_items")
+            # An approval repeats a call, and is not sent.
+            sent = [item.need("raw_item", dict) for item in made if item.peek("type") != "tool_approval_item"]
+            return {"input": [*items, *sent, *as_list(document.get("pending_input"))]}
     return document
 
 
@@ -76,15 +74,8 @@ _SPACED = {name: {"$spaced": True} for name in (ANTHROPIC, CHAT, RESPONSES)}
 
 def _strands_envelope(item: dict[str, Any]) -> str | None:
     """The key under which a session's record holds its message. A guardrail's redaction comes first."""
-    if "message_id" not in item:
-        return None
-    return next((key for key in ("redact_message", "message") if isinstance(item.get(key), dict)), None)
-
-
-def _has_strands_additions(item: Any) -> bool:
-    if not isinstance(item, dict):
-        return False
-    return _strands_envelope(item) is not None or "tracking_id" in item or to_converse(item) is not item
+    keys = ("redact_message", "message") if "message_id" in item else ()
+    return next((key for key in keys if isinstance(item.get(key), dict)), None)
 
 
 def to_converse(item: dict[str, Any]) -> dict[str, Any]:

@@ -15,29 +15,12 @@ from tokenport.formats.fields import ROLES, Fields
 from tokenport.formats.openai.chat import read_calls
 from tokenport.formats.shapes import PIN_KEY, UNCLASSIFIED, Framework
 from tokenport.json_values import camel_case, present, value_at
-from tokenport.messages import (
-    Audio,
-    Block,
-    Document,
-    Image,
-    Json,
-    JsonObject,
-    Media,
-    Message,
-    Opaque,
-    Reasoning,
-    Role,
-    Text,
-    ToolCall,
-    ToolResult,
-    Video,
-)
-from tokenport.messages.blocks import media_class, text_of
-from tokenport.messages.request import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES
+from tokenport.messages import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES, JsonObject, Message, Role, blocks
+from tokenport.messages.blocks import Block, Json, Media, Opaque, Reasoning, Text, ToolCall, ToolResult
 from tokenport.reading import detection
 from tokenport.reading.usage import USAGE_KEY, with_usage
 
-_MEDIA: dict[str, type[Media]] = {"image": Image, "audio": Audio, "video": Video, "file": Document}
+_MEDIA = ("image", "audio", "video", "file")
 _TYPES = ("human", "ai", "system", "tool")
 _FIELDS = ("role", "content", "name", "tool_calls", "invalid_tool_calls", "tool_call_id", "status")
 # Older versions kept calls among the additional arguments, in OpenAI's spelling.
@@ -140,10 +123,11 @@ def _read_message(message: Fields) -> Message:
     calls = calls or list(read_calls(Fields(message.peek("additional_kwargs"), message.place), {}))
     # The content may list the calls again in the provider's spelling. Beside calls, an empty text is no text.
     read = _read_content(message, skip=_CALLS if calls else ())
-    blocks = [block for block in read if not (calls and isinstance(block, Text) and not block.text)]
+    parts = [Text(blocks.text_of(part)) if isinstance(part, Json) else part for part in read]
+    parts = [*blocks.without_empty_text(parts), *calls] if calls else parts
     if isinstance(thought := value_at(message.peek("additional_kwargs"), "reasoning_content"), str):
-        blocks.insert(0, Reasoning(thought, format=CHAT))
-    return Message(role, [*(Text(text_of(b)) if isinstance(b, Json) else b for b in blocks), *calls])
+        parts.insert(0, Reasoning(thought, format=CHAT))
+    return Message(role, parts)
 
 
 def _read_content(message: Fields, skip: tuple[str, ...] = ()) -> Iterator[Block | Json]:
@@ -161,7 +145,7 @@ def _read_content(message: Fields, skip: tuple[str, ...] = ()) -> Iterator[Block
             yield Text(block.text("output"))
         elif kind in ("text-plain", "file") and "text" in block:
             text = block.text("text").encode(errors="replace")
-            yield Document(text, media_type="text/plain", name=_setting(block, "title"))
+            yield blocks.Document(text, media_type="text/plain", name=_setting(block, "title"))
         elif (kind == "reasoning" and "summary" not in block) or (kind == "thinking" and format == GEMINI):
             # Each paragraph of OpenAI's summary is a block with the item's id. The first stands for the item.
             is_item = format == RESPONSES and block.peek("id") not in item_ids
@@ -178,11 +162,11 @@ def _read_content(message: Fields, skip: tuple[str, ...] = ()) -> Iterator[Block
         elif kind == "json":
             yield Json(block.data("json"))
         elif kind in ("media", "text-plain"):
-            yield _read_media(block, media_class(str(block.peek("mime_type"))))
+            yield _read_media(block, str(block.peek("mime_type")))
         elif kind == "tool_call":
             yield ToolCall(**block.call("id", "args"))
-        elif isinstance(kind, str) and kind in _MEDIA and "source" not in block and kind not in block:
-            yield _read_media(block, _MEDIA[kind])
+        elif kind in _MEDIA and "source" not in block and kind not in block:
+            yield _read_media(block, kind)
         elif kind is None and not list(detection.content_clues(block.source, "")):
             yield Json(block.rest())
         else:
@@ -195,14 +179,15 @@ def _setting(block: Fields, name: str, kind: type = str) -> Any:
     return next((value for value in found if isinstance(value, kind)), None)
 
 
-def _read_media(block: Fields, kind: type[Media]) -> Media:
+def _read_media(block: Fields, kind: str) -> Media:
+    """`kind` is such as `image`, or a media type."""
     clip, level = _setting(block, "video_metadata", dict), _setting(block, "media_resolution")
     for_gemini = present(
         videoMetadata=clip and {camel_case(key): value for key, value in clip.items()},
         mediaResolution=level and {"level": level},
     )
     return block.media(
-        kind,
+        blocks.media_class(kind),
         block.take_any("base64" if "base64" in block else "data"),
         media_type=block.take("mime_type", str),
         url=block.take("url", str) or block.take("file_uri", str),
@@ -225,13 +210,13 @@ def _read_provider_block(block: Fields, replied_in: str | None) -> tuple[Block, 
     format = FORMATS[detection.choose(detection.narrow(clues), RESPONSES if is_item else ANTHROPIC)]
     item = data if is_item else {"role": "user", format.keywords.message_keys[0]: [data]}
     try:
-        blocks = format.wire.read_request({format.keywords.messages_key: [item]}).messages[0].content
+        read = format.wire.read_request({format.keywords.messages_key: [item]}).messages[0].content
     except InputError as error:
         raise type(error)(f"{block.place}: {str(error).partition(': ')[2]}") from None
     if format.name != ANTHROPIC or replied_in == ANTHROPIC or kind in detection.formats_by("block_types"):
-        return blocks
+        return read
     # Anthropic's was only a guess, and LangChain may pass the block on to any provider.
-    return tuple(replace(each, extras=UNCLASSIFIED) if isinstance(each, Opaque) else each for each in blocks)
+    return tuple(replace(each, extras=UNCLASSIFIED) if isinstance(each, Opaque) else each for each in read)
 
 
 def _as_anthropics(block: dict[str, Any]) -> dict[str, Any]:

@@ -10,18 +10,13 @@ from tokenport.errors import InputError
 from tokenport.formats.fields import Fields
 from tokenport.formats.shapes import PIN_KEY, UNCLASSIFIED, Framework, put
 from tokenport.json_values import as_list, camel_case, compact_json, present, value_at, without
-from tokenport.messages import Audio, Block, CachePoint, Document, Image, Json, JsonObject, Media, Opaque
-from tokenport.messages.blocks import Reasoning, ResultBlock, Text, ToolCall, ToolResult, Video, media_class
+from tokenport.messages import Block, CachePoint, Json, JsonObject, Media, Opaque, Reasoning, ResultBlock
+from tokenport.messages.blocks import Text, ToolCall, ToolResult, Video, media_class
 from tokenport.messages.request import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES, Message, Role
 from tokenport.reading.usage import USAGE_KEY, with_usage
 
 _MODULE = "pydantic_ai.messages"
-_URLS: dict[str, type[Media]] = {
-    "image-url": Image,
-    "audio-url": Audio,
-    "video-url": Video,
-    "document-url": Document,
-}
+_URLS = ("image-url", "audio-url", "video-url", "document-url")
 # Records of the agent's own state, which the model does not read.
 _BOOKKEEPING = (
     "tool-availability-delta",
@@ -153,15 +148,12 @@ def _read_request_parts(parts: tuple[Fields, ...]) -> Message | None:
         return Message("user", map(_read_result, parts))
     if (kind := first.need("part_kind", str)) in _BOOKKEEPING:
         return None
-    if (
-        kind in ("system-prompt", "instruction-delta")
-        or value_at(first.source, "rendering.voice") == "instruction"
-    ):
+    is_instruction = value_at(first.source, "rendering.voice") == "instruction"
+    if is_instruction or kind in ("system-prompt", "instruction-delta"):
         return Message("system", [block for part in parts for block in _read_prompt(part)])
     if kind not in _PROMPTS:
         return Message("user", [_unclassified(first, kind)])
-    blocks = _read_prompt(first)
-    live = _live(first)
+    blocks, live = _read_prompt(first), _live(first)
     return Message("user", [replace(each, extras=live) for each in blocks] if live else blocks)
 
 
@@ -201,7 +193,7 @@ def _is_file(item: Any) -> bool:
 
 def _read_file(file: Fields) -> Media:
     media_type = file.take("media_type", str)
-    kind = _URLS.get(file.source["kind"]) or media_class(media_type)
+    kind = media_class(tag.removesuffix("-url") if (tag := file.source["kind"]) in _URLS else media_type)
     vendor = file.take("vendor_metadata", dict) or {}
     settings = {name: vendor[key] for key, name in _GEMINI_SETTINGS.items() if key in vendor}
     if kind is Video and (clip := without(vendor, *_GEMINI_SETTINGS)):
@@ -210,8 +202,7 @@ def _read_file(file: Fields) -> Media:
         kind,
         file.take_any("data"),
         media_type=media_type,
-        url=file.take("url", str),
-        file_id=file.take("file_id", str),
+        **file.strings("url", "file_id"),
         detail=file.child("vendor_metadata").take("detail", str),
         extras={GEMINI: settings} if settings else {},
     )
@@ -220,15 +211,16 @@ def _read_file(file: Fields) -> Media:
 def _read_result(part: Fields) -> ToolResult:
     content, place = part.having("content").data("content"), part.at("content")
     items = as_list(content) if any(map(_is_file, as_list(content))) else [] if content is None else [content]
-    blocks: list[ResultBlock] = []
-    for item in items:
-        if _is_file(item):
-            blocks.append(_read_file(Fields(item, place)))
-        else:
-            blocks.append(Text(item) if isinstance(item, str) else Json(item))
+    blocks = [_read_output(item, place) for item in items]
     failed = part.peek("outcome") in ("failed", "retried") or part.peek("part_kind") == "retry-prompt"
     name = part.take("tool_name", str)
     return ToolResult(part.text("tool_call_id"), blocks, is_error=failed, name=name, extras=_live(part))
+
+
+def _read_output(item: Any, place: str) -> ResultBlock:
+    if _is_file(item):
+        return _read_file(Fields(item, place))
+    return Text(item) if isinstance(item, str) else Json(item)
 
 
 def _read_reply_part(part: Fields, reply: Fields) -> Iterator[Block]:

@@ -1,7 +1,8 @@
-"""What happens around an adapter's call to its provider.
+"""What comes of a model's call, and who hears of it.
 
-`Outgoing` renders the body and reads the answer. `translated_errors` turns what the call raises into one of
-our exceptions, without any key in its text.
+The events are what the user's `on_event` is told: each count, reply and failure. A manager adds `FitEvent`.
+`Outgoing` renders a body and makes a `Reply` of the answer. `translated_errors` turns what an adapter raises
+into one of our exceptions, without any key in its text.
 """
 
 import json
@@ -9,19 +10,106 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
+from inspect import iscoroutinefunction
 from itertools import takewhile
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from tokenport.errors import TokenportError, UnavailableError, causes
+from tokenport.errors import InputTypeError, TokenportError, UnavailableError, causes
 from tokenport.formats import StreamReader
-from tokenport.messages import JsonObject, Reply, Request
+from tokenport.messages import JsonObject, Note, Reply, Request, TokenCount
 from tokenport.messages.serialize import request_digest
-from tokenport.model import events, projection
 from tokenport.model.counter import Counter
+from tokenport.model.projection import attach_usage
 from tokenport.model.threads import Clients
 from tokenport.secrets import header_kind, hide_credentials
+
+_FALLBACK_CODES = ("native_", "no_native_counter", "no_local_counter", "offline")
+
+
+# Events
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that a model has finished: a `CountEvent`, `ReplyEvent`, `FitEvent` or `FailureEvent`."""
+
+    model: Any
+    """The `Model` that did it."""
+    seconds: float
+    """How long it took."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountEvent(Event):
+    """A request was counted or projected."""
+
+    count: TokenCount
+    """The count, as the caller received it."""
+
+    @property
+    def fallback(self) -> Note | None:
+        """Why a better method in the model's `counting` was passed over, or `None` if none was."""
+        return next((note for note in self.count.notes if note.code.startswith(_FALLBACK_CODES)), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplyEvent(Event):
+    """A reply arrived whole, streamed or not."""
+
+    reply: Reply
+    """The reply, with its usage."""
+    estimate: TokenCount | None
+    """The model's latest count of the request, to set against `reply.usage`. `None` if it made none."""
+
+
+Operation: TypeAlias = Literal["count", "generate", "fit"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureEvent(Event):
+    """A count, a reply or a fit failed. A manager or a `FallbackModel` may still recover from it."""
+
+    operation: Operation
+    """`"count"`, `"fit"`, or `"generate"` for a reply, streamed or not."""
+    error: Exception
+    """What was raised."""
+
+
+Observer: TypeAlias = Callable[[Event], object]
+
+
+def check_observer(observer: Observer | None) -> Observer | None:
+    if observer is not None and (not callable(observer) or iscoroutinefunction(observer)):
+        raise InputTypeError("on_event: expected a function that takes an event, and is not async")
+    return observer
+
+
+def notify(model: Any, kind: type[Event], started: float, to: Observer | None = None, **fields: Any) -> None:
+    """Send an event that began at that `time.perf_counter()`, by default to the `Model`'s own observer."""
+    try:
+        if observer := to or model._event_observer or model._innermost._event_observer:
+            observer(kind(model=model, seconds=time.perf_counter() - started, **fields))
+    except Exception:  # an observer's own fault fails no call
+        import logging
+
+        logging.getLogger("tokenport").exception("on_event failed on a %s", kind.__name__)
+
+
+@contextmanager
+def reporting_failure(model: Any, operation: Operation, known: BaseException | None = None) -> Iterator[None]:
+    """Send a `FailureEvent` for what is raised, unless that is `known`: an earlier failure, raised again."""
+    started = time.perf_counter()
+    try:
+        yield
+    except Exception as error:
+        if error is not known:
+            notify(model, FailureEvent, started, operation=operation, error=error)
+        raise
+
+
+# Replies
 
 
 class Outgoing:
@@ -43,11 +131,14 @@ class Outgoing:
     def complete(self, reply: Reply) -> Reply:
         """Give a reply its usage and the notes on the request, and report it."""
         counter, request = self._counter, self._request
-        message = projection.attach_usage(counter, reply.message, reply.usage, request)
+        message = attach_usage(counter, reply.message, reply.usage, request)
         reply = replace(reply, message=message, notes=(*self._losses, *reply.notes))
         estimate = counter.recent_counts.get(request_digest(request)) if counter.recent_counts else None
-        events.notify(self._model, events.ReplyEvent, self._started, reply=reply, estimate=estimate)
+        notify(self._model, ReplyEvent, self._started, reply=reply, estimate=estimate)
         return reply
+
+
+# Errors
 
 
 @contextmanager
