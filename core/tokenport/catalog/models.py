@@ -103,12 +103,11 @@ def known_models() -> Iterator[tuple[str, ModelInfo]]:
                 yield (platform == "openai" and adapter_for(model_id)) or platform, info
 
 
-def hosted_models() -> Iterator[tuple[str, str, Limits]]:
-    """The other hosts' models: the host, its own id and the limits there."""
+def hosted_models() -> Iterator[tuple[str, str]]:
+    """The other hosts' models: the host, and its own id. Looking them all up would take seconds."""
     for platform in tables.hosts():
         if platform not in own_platforms():  # our adapter for Vertex does not speak to its open models
-            for model_id, limits in hosted(platform).values():
-                yield platform, model_id, lookup(model_id, platform).limits or limits
+            yield from ((platform, model_id) for model_id, _ in hosted(platform).values())
 
 
 def suggest(model_id: str, platform: str | None = None) -> str | None:

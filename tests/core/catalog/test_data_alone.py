@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import tokenport
-from tokenport.catalog import hosted_models
+from tokenport.catalog import hosted_models, lookup
 from tokenport.catalog.rulebook import load
 
 PACKAGE = Path(tokenport.__file__).parent
@@ -73,7 +73,7 @@ def test_a_host_that_only_the_corrections_name_is_listed(monkeypatch):
     monkeypatch.setitem(
         load("corrections.toml"), "corrections", [*load("corrections.toml")["corrections"], added]
     )
-    listed = [(model_id, limits.input) for host, model_id, limits in hosted_models() if host == "acme"]
+    listed = [(each, lookup(each, host).limits.input) for host, each in hosted_models() if host == "acme"]
     assert listed == [("llama-3.3-70b", 32_000)]
 
 

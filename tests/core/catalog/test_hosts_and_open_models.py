@@ -104,7 +104,9 @@ def test_one_model_has_each_host_s_window():
 def test_a_route_keeps_the_model_s_limits_unless_it_has_its_own():
     name = "meta-llama/Llama-3.1-8B-Instruct"
     assert lookup(f"{name}:nitro", "openrouter").limits == lookup(name, "openrouter").limits is not None
-    routes = [limits.input for host, each, limits in hosted_models() if each.startswith(f"{name}:")]
+    routes = [
+        lookup(each, host).limits.input for host, each in hosted_models() if each.startswith(f"{name}:")
+    ]
     assert len(set(routes)) > 1
     assert lookup(f"{name}:fastest", "huggingface").limits.input == min(routes)
 
@@ -133,10 +135,10 @@ def test_an_invented_id_has_no_limits(host, model_id):
     assert lookup(model_id, host).limits is None
 
 
-def test_every_listed_id_has_the_listed_limits():
+def test_every_listed_id_has_limits():
     listed = list(hosted_models())
     assert len(listed) > 1000
-    assert [each for each in listed[::7] if lookup(each[1], each[0]).limits != each[2]] == []
+    assert [(host, each) for host, each in listed[::7] if not lookup(each, host).limits] == []
 
 
 def test_a_wrong_spelling_gets_the_host_s_own():
