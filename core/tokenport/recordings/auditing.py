@@ -201,7 +201,7 @@ def content_kinds(request: Request) -> list[str]:
     blocks = list(blocks_in(request))
     media = sorted({type(block).__name__.lower() for block in blocks if isinstance(block, Media)})
     thinks = request.thinking is not None and request.thinking.enabled
-    present = {
+    kinds = {
         "system": request.system,
         "multi_turn": any(message.role == "assistant" for message in request.messages),
         "tools": request.tools,
@@ -209,7 +209,7 @@ def content_kinds(request: Request) -> list[str]:
         "schema": request.response_schema,
         "thinking": thinks or any(isinstance(block, Reasoning) for block in blocks),
     }
-    return [*(media or ["text"]), *(kind for kind, found in present.items() if found)]
+    return [*(media or ["text"]), *(kind for kind, found in kinds.items() if found)]
 
 
 def _grouped(verdicts: Iterable[Verdict], keys: Callable[[Verdict], list[str]]) -> dict[str, Figures]:
@@ -253,7 +253,7 @@ class _Export:
         self._lines: defaultdict[str, list[str]] = defaultdict(list)
         self._ids: set[str] = set()
         self._followed = defaultdict[Source, Conversations](lambda: Conversations(whole_only=True))
-        self._conversations: defaultdict[tuple[Source, int], dict[str, Any]] = defaultdict(dict)
+        self._conversations: dict[tuple[Source, int], dict[str, Any]] = {}
 
     def add(self, call: RecordedCall) -> None:
         """A call that was recorded twice gives one row."""
@@ -287,13 +287,12 @@ class _Export:
         return len(self._ids)
 
     def _follow(self, call: RecordedCall, row: dict[str, Any]) -> None:
-        conversation = self._conversations[call.source, self._followed[call.source].place(call)[0]]
-        if not conversation:
-            conversation |= present(api=row["api"], host=row.get("host"), model=row["model"])
-            conversation |= {"calls": [], "source": row["source"]}
-        if row["id"] not in (each["id"] for each in conversation["calls"][-1:]):
-            each = {"id": row["id"], "input_tokens": row["input_tokens"], "usage": scrub_json(call.raw_usage)}
-            conversation["calls"].append(each)
+        key = call.source, self._followed[call.source].place(call)[0]
+        new = present(api=row["api"], host=row.get("host"), model=row["model"], calls=[])
+        turns = self._conversations.setdefault(key, new | {"source": row["source"]})["calls"]
+        turn = {"id": row["id"], "input_tokens": row["input_tokens"], "usage": scrub_json(call.raw_usage)}
+        if not turns or turns[-1]["id"] != row["id"]:  # a retry is no new turn
+            turns.append(turn)
 
 
 def _sealed(text: str) -> str:
@@ -346,7 +345,7 @@ def _source_of(call: RecordedCall) -> dict[str, Any]:
     return place | {"repo": remote[1] if remote else root.name, "commit": commit, "path": inner}
 
 
-@cache
+@cache  # each row asks twice, and git takes 7 ms to answer where auditing the row takes 2
 def _git(root: Path, *arguments: str) -> str:
     try:
         done = subprocess.run(["git", *arguments], cwd=root, capture_output=True)

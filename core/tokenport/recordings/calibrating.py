@@ -149,12 +149,10 @@ def _calls_of(model_id: str, calls: list[RecordedCall], listener: Listener) -> l
         if others := len(calls) - len(own):
             listener.tell("skipped", f"{others:,}: sent to another model")
         return own
-    names = Counter(call.model_id for call in calls)
-    if len(names) > 1:
+    if len(names := Counter(call.model_id for call in calls)) > 1:
         advice = f"give model= one of the recorded models: {_listed(names)}"
         raise InputError(f"no request went to {model_id!r}; {advice}")
-    for name in names:
-        listener.tell("note", f"the requests went to {name}, which is taken to be {model_id}")
+    listener.tell("note", f"the requests went to {calls[0].model_id}, which is taken to be {model_id}")
     return calls
 
 

@@ -26,7 +26,7 @@ from tokenport.messages import Media, Message, Note, Opaque, Request, TokenCount
 from tokenport.model import Model
 from tokenport.reading import read_request
 from tokenport.recordings.http import Exchange
-from tokenport.recordings.sources import Source
+from tokenport.recordings.sources import Opened, Source, Value
 from tokenport.registry import adapter_names, get_model, is_taken, load_adapter
 
 ADAPTERS = {name: format.adapter for name, format in FORMATS.items()}
@@ -78,14 +78,14 @@ class Input:
     texts: tuple[str | int, ...] | None = None
     """What to count in place of the request, without framing. A number stands for as many tokens."""
     batch_line: BatchLine | None = None
+    turn: tuple[int, int] = 0, 0
+    """For a call that a `Reader` found: the numbers of its conversation in the file, and of its turn."""
     notes: tuple[Note, ...] = ()
 
     @property
     def place(self) -> str:
         """The file, and the position in it."""
         return self.source.name + self.position
-
-    call = property(lambda self: self if isinstance(self, RecordedCall) else None)  # MOVED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +119,6 @@ class RecordedCall(Input):
     """The size of what a log leaves out of the request, such as the tools, by the first call's usage."""
     conversation: Hashable = None
     """What the calls of one conversation share, if the recording says. A sub-agent has its own."""
-    turn: tuple[int, int] = 0, 0
-    """The numbers of its conversation in the file, and of its turn in that, both from 1."""
     raw_usage: Mapping[str, Any] | None = None
     """The reply's usage, as the provider spelled it."""
     reply_id: str | None = None
@@ -129,8 +127,6 @@ class RecordedCall(Input):
     """The request and its reply as they were recorded. A row of counts has none."""
 
     sample = property(lambda self: self)  # MOVED
-    id = property(lambda self: str(self.row.get("id", "")))  # MOVED
-    project = property(lambda self: value_at(self.row, "source.repo") or "")  # MOVED
 
     @property
     def base_model(self) -> str:
@@ -146,7 +142,7 @@ class RecordedCall(Input):
         """The key by which its format names a stored reply to go on from. Empty if it has none."""
         return its.chain_key if (its := FORMATS.get(self.format)) else ""
 
-    @cached_property
+    @cached_property  # an audit asks twice, and takes 1.3 times as long without this
     def count(self) -> TokenCount:
         """The offline count of the request, on the model that answered."""
         return self.model().count_tokens(self.request)
@@ -162,7 +158,7 @@ class RecordedCall(Input):
         return _model(self.host, self.platform, self.format, self.model_id, **options)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # auditing one conversation takes 1.7 times as long with a new model for each call
 def _model(host: str, platform: str, format: str, model_id: str, **options: Any) -> Model:
     if host in plugins():
         return get_model(f"{host}:{model_id}", **options)
@@ -307,9 +303,7 @@ class Conversations:
     def place(self, call: RecordedCall) -> tuple[int, int]:
         """The numbers of the call's conversation and of its turn, both from 1."""
         if call.conversation is not None and not self._whole_only:
-            number = self._numbers.setdefault(call.conversation, len(self._turns) + 1)
-            self._turns[number] += 1
-            return number, self._turns[number]
+            return self._next_turn(self._numbers.setdefault(call.conversation, len(self._turns) + 1))
         model = call.format, call.model_id
         messages = [hash((model, _gist(message))) for message in call.request.messages]
         histories = list(accumulate(messages, lambda history, message: hash((history, message))))
@@ -321,11 +315,13 @@ class Conversations:
             signs.insert(0, ("reply", str(value_at(call.row, f"request.{call.chain_key}"))))
         earlier = (self._known_by[sign] for sign in signs if sign in self._known_by)
         latest = (number for number, turn in earlier if turn == self._turns[number])
-        number = next(latest, len(self._turns) + 1)
-        self._turns[number] += 1
+        found = self._next_turn(next(latest, len(self._turns) + 1))
         own = [("history", each) for each in histories[-1:]] + [("message", each) for each in messages[-1:]]
-        for sign in (*own, ("reply", call.reply_id)):
-            self._known_by[sign] = number, self._turns[number]
+        self._known_by |= dict.fromkeys([*own, ("reply", call.reply_id)], found)
+        return found
+
+    def _next_turn(self, number: int) -> tuple[int, int]:
+        self._turns[number] += 1
         return number, self._turns[number]
 
 
@@ -335,4 +331,14 @@ def _gist(message: Message) -> Hashable:
     return message.role, message.text, *ids
 
 
-Call = RecordedCall  # MOVED
+@dataclass
+class Recording:
+    """Reads the calls of one file. `traffic` and `logs` have a subclass for each kind of file."""
+
+    file: Opened
+    seen: set[Hashable]
+    """What names each logged call so far, in other files too, as a resumed session's file repeats some."""
+
+    def calls(self, values: Iterable[Value]) -> Iterator[Any]:
+        """The file's calls. A line or an exchange that is bad gives its `InputError` in place of one."""
+        raise NotImplementedError

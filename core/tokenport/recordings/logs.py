@@ -3,7 +3,7 @@
 An agent's log holds each message once, as it was made. A reader replays it, and gives each call the history
 up to its reply. Neither format is documented, so a line of an unknown kind is counted and passed over.
 
-All three may lack a part of each request, such as the tools. `Log` sizes that part by the reported usage.
+All three may lack a part of each request, such as the tools. `_Log` sizes that part by the reported usage.
 A reader for another kind of log is a subclass of it, and a line in `log_of`.
 """
 
@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 from tokenport.catalog import adapter_for, lookup
 from tokenport.catalog.ids import home_of, host_at
-from tokenport.errors import InputError
 from tokenport.formats import FORMATS
 from tokenport.formats.replies import usage_from
 from tokenport.handover.base import changed
@@ -25,16 +24,16 @@ from tokenport.messages import Block, Json, Message, Reasoning, Request, Text, T
 from tokenport.messages.blocks import media_class
 from tokenport.messages.request import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES, Thinking, Tool
 from tokenport.recordings import calls
-from tokenport.recordings.calls import FACTS, RecordedCall, Transcript, parse_time
+from tokenport.recordings.calls import FACTS, RecordedCall, Recording, Transcript, parse_time
 from tokenport.recordings.sources import Opened, Value
 from tokenport.registry import adapter_names
 
 _CLAUDE, _CODEX, _SPANS = FACTS["claude_code"], FACTS["codex"], FACTS["spans"]
-_FAULTS = (AttributeError, InputError, LookupError, RecursionError, TypeError, ValueError)
-"""What reading a line raises if it is not of the known shape."""
+_FAULTS = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What reading a line raises if it is not of the known shape. An `InputError` is a `ValueError`."""
 
 
-def log_of(line: Any) -> "type[Log] | None":
+def log_of(line: Any) -> type[Recording] | None:
     """The reader for the kind of log that has such a line, if any."""
     if not isinstance(line, dict):
         return None
@@ -47,12 +46,9 @@ def log_of(line: Any) -> "type[Log] | None":
 
 
 @dataclass
-class Log:
-    """Reads one file. A subclass takes it in line by line, and says how each call came about."""
+class _Log(Recording):
+    """A subclass takes the file in line by line, and says how each call came about."""
 
-    file: Opened
-    seen: set[Hashable]
-    """The identities of the calls so far, in other files too."""
     _unlogged: dict[Hashable, int] = field(default_factory=dict)
 
     def calls(self, values: Iterable[Value]) -> Iterator[RecordedCall]:
@@ -152,7 +148,7 @@ class _Context(NamedTuple):
 
 
 @dataclass
-class _ClaudeCode(Log):
+class _ClaudeCode(_Log):
     """A result may stand far from its call, so all lines are read before the first call."""
 
     _lines: dict[str, _LogLine] = field(default_factory=dict)
@@ -269,10 +265,10 @@ class _Bill(NamedTuple):
     usage: Usage
     mark: str
     """What tells it from the session's other calls, and is the same in a fork's copy of it."""
-    is_record: bool = False
+    is_record: bool
 
 
-class _Codex(Log):
+class _Codex(_Log):
     """The items of its log are those of the Responses API.
 
     A `token_count` event has a call's usage. It follows the reply's items, or in early versions precedes
@@ -309,7 +305,7 @@ class _Codex(Log):
                 system = value_at(meta, "base_instructions.text")
                 self._base = replace(self._base, system=self._base.system or system)
             case "turn_context", turn:
-                yield from self._end_reply() if self._billed else ()
+                yield from self._finish() if self._billed else ()
                 effort = turn.get("effort")
                 self._base = replace(self._base, thinking=Thinking(effort=effort) if effort else None)
                 self._model = str(turn.get("model") or self._model)
@@ -318,18 +314,18 @@ class _Codex(Log):
                 totals = json.dumps(info.get("total_token_usage") or last, sort_keys=True)
                 if last["input_tokens"] and totals != self._totals:  # a compaction logs an estimate alone
                     self._totals = totals
-                    yield from self._take_bill(_Bill(number, _codex_usage(last), totals))
+                    yield from self._take_bill(number, last, totals, is_record=False)
             case "token_usage_record", {"usage": figures, "response_id": reply_id}:
-                yield from self._take_bill(_Bill(number, _codex_usage(figures), str(reply_id), True))
+                yield from self._take_bill(number, figures, str(reply_id), is_record=True)
             case "event_msg", {"type": "task_started" | "turn_started"}:
-                yield from self._end_reply()
+                yield from self._finish()
                 self._turns.append(self._history)
             case "event_msg", {"type": "thread_rolled_back", "num_turns": int(turns)}:
-                yield from self._end_reply()
+                yield from self._finish()
                 for _ in range(min(turns, len(self._turns))):
                     self._history = self._turns.pop()
             case "compacted", compacted:
-                yield from self._end_reply()
+                yield from self._finish()
                 if items := compacted.get("replacement_history"):
                     kept = list(_read(RESPONSES, list(map(_as_standard, items))))
                 else:  # early versions keep the user's own words, and add the summary
@@ -343,31 +339,31 @@ class _Codex(Log):
             case kind, _ if kind not in _CODEX["kinds"]:
                 raise LookupError(kind)
 
-    def _finish(self) -> Iterator[RecordedCall]:
-        return self._end_reply()
-
-    def _take_bill(self, bill: _Bill) -> Iterator[RecordedCall]:
-        latest, self._latest = self._latest, bill
-        if not (latest and latest.usage == bill.usage and (latest.is_record or bill.is_record)):
-            yield from self._end_reply() if self._billed else ()
-            self._billed = bill
-        elif self._billed and not bill.is_record:  # a fork copies only the event, so its mark is kept
-            self._billed = bill
-        if self._billed and self._made and not bill.is_record:
-            yield from self._end_reply()
+    def _take_bill(self, line: int, figures: Any, mark: str, *, is_record: bool) -> Iterator[RecordedCall]:
+        usage = Usage(**{field: figures.get(name) for field, name in _CODEX["usage"].items()})
+        latest, self._latest = self._latest, _Bill(line, usage, mark, is_record)
+        is_told_again = latest and latest.usage == usage and (latest.is_record or is_record)
+        if self._billed and not is_told_again:
+            yield from self._finish()
+        # Of a record and its event the event is kept, as a fork copies only that.
+        if not is_told_again or (self._billed and not is_record):
+            self._billed = self._latest
+        if self._billed and self._made and not is_record:
+            yield from self._finish()
 
     def _take_item(self, item: dict[str, Any], time: Any) -> Iterator[RecordedCall]:
         kind = item["type"]
         if item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call"):
             _read(RESPONSES, [item])  # so that a fault is this line's, and does not cost the call
-            yield from self._end_reply() if self._billed and self._billed.is_record else ()
+            yield from self._finish() if self._billed and self._billed.is_record else ()
             self._time = self._time if self._made else self._latest_time
             self._made.append(item)
             return
         if not (kind in _CODEX["items"] or kind.endswith("_output")):
             raise LookupError(kind)
-        yield from self._end_reply() if self._billed and item.get("role") == "user" else ()
-        item = item | present(output=_as_sent(item.get("output"), self._longest_output))
+        yield from self._finish() if self._billed and item.get("role") == "user" else ()
+        if isinstance(output := item.get("output"), str) and len(output) > (most := self._longest_output):
+            item = item | {"output": f"{output[: most // 2]}…{output[-most // 2 :]}"}
         # After another message, a developer's is not taken for the system prompt.
         messages = _read(RESPONSES, [{"role": "user", "content": "."}] * ("role" in item) + [item])[-1:]
         self._latest_time = time
@@ -376,8 +372,8 @@ class _Codex(Log):
         else:
             self._history = self._history.then(messages)
 
-    def _end_reply(self) -> Iterator[RecordedCall]:
-        """Yield the call that was being read, if any, and move its reply into the history."""
+    def _finish(self) -> Iterator[RecordedCall]:
+        """End the reply that is being read: yield its call, if any, and move it into the history."""
         number, usage, mark, _ = self._billed or (0, None, "", False)
         blocks = [_as_written(b) for message in _read(RESPONSES, self._made) for b in message.content]
         reply = _reply(blocks, self._model, usage)
@@ -427,17 +423,6 @@ def _longest_output(policy: Any) -> int:
     return int(policy["limit"] * (4 if policy["mode"] == "tokens" else 1) * 1.2)
 
 
-def _as_sent(output: Any, longest: int) -> Any:
-    if isinstance(output, str) and len(output) > longest:
-        return f"{output[: longest // 2]}…{output[-longest // 2 :]}"
-    return output
-
-
-def _codex_usage(figures: dict[str, Any]) -> Usage:
-    fields: dict[str, Any] = {field: figures.get(name) for field, name in _CODEX["usage"].items()}
-    return Usage(**fields)
-
-
 # OpenTelemetry's GenAI spans, as OTLP JSON: what a collector's file exporter writes.
 #
 # Spans spell a request in the conventions' own way, whatever the provider's format was:
@@ -448,13 +433,14 @@ _Span = dict[str, Any]
 """A span's own fields and its attributes, without their `gen_ai.`, in one object."""
 
 
-class _Spans(Log):
+class _Spans(_Log):
     """A span is written when it ends, after its children, so all are read first."""
 
     def __init__(self, file: Opened, seen: set[Hashable]) -> None:
         super().__init__(file, seen)
         self._spans: dict[tuple[str, str], _Span] = {}
-        self._message = lru_cache(maxsize=50_000)(_message)  # calls are matched by the first one's identity
+        self._message = lru_cache(maxsize=50_000)(_message)
+        """Gives the same object for the same text, and `_read` matches calls by their first message's."""
 
     def _take(self, data: Any, number: int) -> None:
         for scope in (each for resource in data["resourceSpans"] for each in resource.get("scopeSpans", ())):
@@ -571,7 +557,7 @@ def _usage(span: _Span) -> Usage | None:
     return usage_from(**{figure: first(names) for figure, names in _SPANS["usage"].items()})
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=64)  # an audit of spans with a dozen tools takes 1.8 times as long without this
 def _tools(text: str) -> tuple[Tool, ...]:
     listed = (each.get("function", each) for each in json.loads(text))
     return tuple(Tool(its["name"], its.get("description"), _schema(its)) for its in listed if "name" in its)

@@ -11,30 +11,29 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tokenport.counting.media import document_text, image_size
 from tokenport.errors import InputError, MissingDependencyError, UnsupportedError, check_choice
 from tokenport.files import NotTextError, decode_text
 from tokenport.formats import FORMATS, Format
 from tokenport.json_values import as_list, holds_prose, value_at, without
-from tokenport.messages import Media, Message, Note, Request, Text
+from tokenport.messages import ANTHROPIC, Media, Message, Note, Request, Text
 from tokenport.messages.blocks import freeze, media_class, sniff_media_type
-from tokenport.messages.request import ANTHROPIC
 from tokenport.model import Model
 from tokenport.reading import as_request, read_request
 from tokenport.reading.classify import Found, classify, is_json_rpc
 from tokenport.reading.detection import detect
 from tokenport.reading.inputs import is_mcp_tool
-from tokenport.recordings import calls, cassettes, sources, traffic
-from tokenport.recordings.calls import BatchLine, Input, RecordedCall, is_row
+from tokenport.recordings import calls, cassettes, sources
+from tokenport.recordings.calls import BatchLine, Input, RecordedCall, Recording, is_row
 from tokenport.recordings.http import MAX_BYTES
 from tokenport.recordings.logs import log_of
 from tokenport.recordings.sources import MAX_TEXT_BYTES, Listener, Opened, Source, UnusableError, Value
+from tokenport.recordings.traffic import Embedding, Traffic, UnreadableCall, is_traffic
 
-_Item = TypeVar("_Item")
 _Inputs = Iterable[Input | InputError]
 
 _TOOLS_ALONE = Note("tools_alone", "the tools are counted in the smallest request that can carry them")
@@ -56,7 +55,61 @@ _OTHER_ENDPOINTS = r"/(?:moderations|classifications|images|videos|audio)\b"
 _ANTHROPIC_ID = r"[a-zA-Z0-9_-]{1,64}"
 
 
-# Recordings
+# What every file goes through
+
+
+def _reported(source: Source, listener: Listener, read: Callable[[Opened], Iterable[Any]]) -> Iterator[Any]:
+    """What `read` finds in a file. The listener gets the errors, whether they were yielded or raised."""
+    try:
+        with source.open(listener) as file:
+            for found in read(file):
+                if isinstance(found, InputError):
+                    listener.report(found)
+                else:
+                    yield found
+    except InputError as error:
+        if isinstance(error, UnusableError) and source.in_folder:
+            listener.skip(str(error))
+        else:
+            listener.report(error)
+
+
+def _cassette_values(file: Opened) -> Iterator[Value]:
+    """The documents of a file that is not JSON: YAML, which needs the `testing` extra, or an httprr trace."""
+    data, source = file.whole("a cassette"), file.source
+    return map(Value, cassettes.load_documents(data, source.name, guess=source.may_guess))
+
+
+def _look_ahead(values: Iterator[Value], kind_of: Callable[[Any], Any], most: int) -> tuple[list[Value], Any]:
+    """The first values, two at least if there are as many, and the kind of the first that has one."""
+    start, kind, size = [], None, 0
+    for value in islice(values, most):
+        start.append(value)
+        kind, size = kind or kind_of(value.data), size + value.size
+        if len(start) > 1 and (kind or size > MAX_TEXT_BYTES):
+            break
+    return start, kind
+
+
+def _readable(found: Iterator[Any]) -> Iterator[Any]:
+    """A file of which nothing can be read raises one error, and does not yield one a line."""
+    errors: list[InputError] = []
+    for each in islice(found, _MOST_FAULTS):
+        if not isinstance(each, InputError):
+            return chain(errors, [each], found)
+        errors.append(each)
+    if not errors:
+        return found
+    others = f" (nor can the next {sources.plural(len(errors) - 1, 'line')} be read)"
+    raise InputError(f"{errors[0]}{others}") if len(errors) > 1 else errors[0]
+
+
+def _recording_with(data: Any) -> type[Recording] | None:
+    """What reads the kind of recording that has such a value, if any."""
+    return next(filter(None, map(log_of, as_list(data))), Traffic if is_traffic(data) else None)
+
+
+# Recordings alone
 
 
 def read_calls(paths: sources.Paths, *, listener: Listener | None = None) -> Iterator[RecordedCall]:
@@ -111,80 +164,20 @@ def _calls_in_file(file: Opened, seen: set[Hashable]) -> Iterator[RecordedCall |
     if source.in_folder and not (is_packed or re.search(_RECORDING_WORDS, file.head)):
         file.skip("other_file", 1 if file.start else 0)
         return
-    is_json = file.is_json and source.suffix not in (".yaml", ".yml")
-    for found in _read_recording(file.values() if is_json else _cassette_values(file), file, seen):
-        if isinstance(found, traffic.Embedding | traffic.UnreadableCall):
-            file.skip("embedding" if isinstance(found, traffic.Embedding) else "unreadable")
-        else:
-            yield found
-
-
-def _read_recording(values: Iterator[Value], file: Opened, seen: set[Hashable]) -> Iterator[traffic.Outcome]:
-    """The calls in a log, a cassette or rows of counts, each numbered within its conversation."""
-    start, kind = _look_ahead(values, _kind_of_recording, _MOST_FAULTS)
-    values, conversations = chain(start, values), calls.Conversations()
-    is_broken = all(isinstance(value.error, sources.BrokenJsonError) for value in start)
-    if file.source.in_folder and not (kind or is_broken):  # a folder holds other JSON too
+    values = (
+        file.values() if file.is_json and source.suffix not in (".yaml", ".yml") else _cassette_values(file)
+    )
+    start, recording = _look_ahead(values, _recording_with, _MOST_FAULTS)
+    if recording or not source.in_folder:
+        for found in (recording or Traffic)(file, seen).calls(chain(start, values)):
+            if isinstance(found, Embedding | UnreadableCall):
+                file.skip("embedding" if isinstance(found, Embedding) else "unreadable")
+            else:
+                yield found
+    elif all(isinstance(value.error, sources.BrokenJsonError) for value in start):
+        yield from (value.error for value in start if value.error)
+    else:  # a folder holds other JSON too
         file.skip("other_file")
-        return
-    if file.source.in_folder and kind == "traffic":  # which may come after a heading
-        values = dropwhile(lambda value: not traffic.is_traffic(value.data), values)
-    for found in kind(file, seen).calls(values) if callable(kind) else traffic.calls_in(values, file):
-        yield replace(found, turn=conversations.place(found)) if isinstance(found, RecordedCall) else found
-
-
-def _kind_of_recording(data: Any) -> Any:
-    """The class that reads such a log, or `traffic` for a cassette or rows, or `None`."""
-    return next(filter(None, map(log_of, as_list(data))), "traffic" if traffic.is_traffic(data) else None)
-
-
-def _cassette_values(file: Opened) -> Iterator[Value]:
-    """The documents of a file that is not JSON: YAML, which needs the `testing` extra, or an httprr trace."""
-    data, source = file.whole("a cassette"), file.source
-    return map(Value, cassettes.load_documents(data, source.name, guess=source.may_guess))
-
-
-# What every file goes through
-
-
-def _reported(source: Source, listener: Listener, read: Callable[[Opened], Iterable[Any]]) -> Iterator[Any]:
-    """What `read` finds in a file. The listener gets the errors, whether they were yielded or raised."""
-    try:
-        with source.open(listener) as file:
-            for found in read(file):
-                if isinstance(found, InputError):
-                    listener.report(found)
-                else:
-                    yield found
-    except InputError as error:
-        if isinstance(error, UnusableError) and source.in_folder:
-            listener.skip(str(error))
-        else:
-            listener.report(error)
-
-
-def _look_ahead(values: Iterator[Value], kind_of: Callable[[Any], Any], most: int) -> tuple[list[Value], Any]:
-    """The first values, two at least if there are as many, and the kind of the first that has one."""
-    start, kind, size = [], None, 0
-    for value in islice(values, most):
-        start.append(value)
-        kind, size = kind or kind_of(value.data), size + value.size
-        if len(start) > 1 and (kind or size > MAX_TEXT_BYTES):
-            break
-    return start, kind
-
-
-def _readable(found: Iterator[_Item | InputError]) -> Iterator[_Item | InputError]:
-    """A file of which nothing can be read raises one error, and does not yield one a line."""
-    errors: list[InputError] = []
-    for each in islice(found, _MOST_FAULTS):
-        if not isinstance(each, InputError):
-            return chain(errors, [each], found)
-        errors.append(each)
-    if not errors:
-        return found
-    others = f" (nor can the next {sources.plural(len(errors) - 1, 'line')} be read)"
-    raise InputError(f"{errors[0]}{others}") if len(errors) > 1 else errors[0]
 
 
 # Any file
@@ -203,9 +196,8 @@ class Reader:
         """
         if format and (as_text or bare):
             raise InputError(f"--format and {'--bare' if bare else '--text'} contradict each other: give one")
-        self._format = next(iter(calls.own_formats(format).values()), None)
-        if format and not self._format:
-            self._format = FORMATS[check_choice(format, tuple(sorted(FORMATS)), "--format")]
+        formats = {**FORMATS, **{each.name: each for each in calls.own_formats(format).values()}}
+        self._format = formats[check_choice(format, tuple(sorted(formats)), "--format")] if format else None
         self._as_text, self._bare, self._rewrites = as_text or bare, bare, rewrites
         self._strict = rewrites or bool(format)
         self._seen: set[Hashable] = set()
@@ -247,39 +239,12 @@ class Reader:
             note = Note("json_as_text", f"JSON that is no request is counted as text: {source.name}")
             return [self._read_content(file, (note,))]
         values, numbered = chain(start, values), len(start) > 1 or source.suffix in sources.LINES_SUFFIXES
-        if kind == "recording":
-            return _readable(self._read_calls(values, file))
+        if isinstance(kind, type):
+            return _readable(_recorded_inputs(kind(file, self._seen).calls(values), file))
         if kind == "message":
             values, numbered = iter([_joined(source, values)]), False
         found = (_read_value(each, source, f":{each.line}" * numbered, self._format) for each in values)
         return _readable(chain.from_iterable(found))
-
-    def _read_calls(self, values: Iterator[Value], file: Opened) -> Iterator[Input | InputError]:
-        """A recording's calls and requests for embeddings. The listener is told what else it held."""
-        source, listener, has_calls = file.source, file.listener, False
-        skipped_before = listener.skipped.copy()
-        for found in _read_recording(values, file, self._seen):
-            if isinstance(found, RecordedCall):
-                yield _within_limit(found, len(found.exchange.request_body) if found.exchange else 0)
-            elif isinstance(found, InputError):
-                yield found
-            elif classify(found.body.data).kind in ("embedding", "batch"):
-                yield from _read_value(found.body, source, found.position, None)
-            else:
-                file.skip("embedding")
-                continue
-            has_calls = True
-        others = listener.skipped - skipped_before
-        if not (has_calls or (others["repeated"] and not source.in_folder)):
-            # In a folder an empty session is skipped, and any other such file is counted as text.
-            error = UnusableError if source.suffix in sources.LINES_SUFFIXES else InputError
-            raise error(f"{source.name}: it records no call to a model; {_GIVE_TEXT}")
-        for reason in ("unknown_line", "repeated", "no_usage", "unreadable"):
-            if number := others.pop(reason, 0):
-                listener.skip(f"{source.name}: {number:,}: {calls.REASONS[reason]}")
-        if others and not source.in_folder:
-            exchanges = sources.plural(others.total(), "exchange")
-            listener.skip(f"{source.name}: {exchanges} other than calls to a model")
 
     def _read_content(self, file: Opened, notes: tuple[Note, ...]) -> Input:
         source, is_office = file.source, file.start.startswith(b"PK\x03\x04")
@@ -294,11 +259,42 @@ class Reader:
         return Input(request, source=source, kind="content", texts=texts if self._bare else None, notes=notes)
 
 
-def _kind_of(data: Any) -> str | None:
-    """`recording`, or what `classify` says unless that is `other`. An MCP session's lines are `message`s."""
-    if cassettes.interactions_in(data) is not None or any(map(log_of, as_list(data))):
-        return "recording"
+def _recorded_inputs(recording: Iterator[Any], file: Opened) -> Iterator[Input | InputError]:
+    """A recording's calls and requests for embeddings. The listener is told what else it held."""
+    source, listener, has_calls = file.source, file.listener, False
+    skipped_before, conversations = listener.skipped.copy(), calls.Conversations()
+    for found in recording:
+        if isinstance(found, RecordedCall):
+            size = len(found.exchange.request_body) if found.exchange else 0
+            yield _within_limit(replace(found, turn=conversations.place(found)), size)
+        elif isinstance(found, InputError):
+            yield found
+        elif classify(found.body.data).kind in ("embedding", "batch"):
+            yield from _read_value(found.body, source, found.position, None)
+        else:
+            file.skip("embedding")
+            continue
+        has_calls = True
+    others = listener.skipped - skipped_before
+    if not (has_calls or (others["repeated"] and not source.in_folder)):
+        # In a folder an empty session is skipped, and any other such file is counted as text.
+        error = UnusableError if source.suffix in sources.LINES_SUFFIXES else InputError
+        raise error(f"{source.name}: it records no call to a model; {_GIVE_TEXT}")
+    for reason in ("unknown_line", "repeated", "no_usage", "unreadable"):
+        if number := others.pop(reason, 0):
+            listener.skip(f"{source.name}: {number:,}: {calls.REASONS[reason]}")
+    if others and not source.in_folder:
+        exchanges = sources.plural(others.total(), "exchange")
+        listener.skip(f"{source.name}: {exchanges} other than calls to a model")
+
+
+def _kind_of(data: Any) -> type[Recording] | str | None:
+    """What reads such a recording, or else what `classify` says, unless that is `other`."""
+    # Rows of counts are taken as plain requests here, for which they need no size.
+    if (recording := _recording_with(data)) and not any(map(is_row, as_list(data))):
+        return recording
     kind = _classify(data).kind
+    # The lines of an MCP session are joined, as those of a conversation are.
     return None if kind == "other" else "message" if is_json_rpc(data) else kind
 
 

@@ -396,6 +396,3 @@ def _parse(name: str, text: str, first_line: int) -> list[Value]:
 def skip_blank(text: str, position: int) -> int:
     blank = _BLANK.match(text, position)
     return blank.end() if blank else position
-
-
-read_values = Opened.values  # MOVED

@@ -1,15 +1,15 @@
 """The calls in HTTP traffic: the exchanges of a cassette or a HAR file, and rows of counts.
 
 An exchange's address says who was called and in which format, and that format reads the request and the
-reply. `calls_in` takes one file, as a call may go on from an earlier one that the server held.
+reply. `Traffic` reads a whole file, as a call may go on from an earlier one that the server held.
 """
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from itertools import count
+from dataclasses import dataclass, field, replace
+from itertools import count, dropwhile
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -19,17 +19,14 @@ from tokenport.errors import InputError, ProviderError, UnsupportedError
 from tokenport.formats import FORMATS, Format
 from tokenport.handover.base import changed
 from tokenport.json_values import as_list, parse_json, present, value_at, without
-from tokenport.messages import Message, Target, Usage
-from tokenport.messages.caches import BoundedCache
-from tokenport.messages.request import ANTHROPIC, CHAT, GEMINI, RESPONSES, own
-from tokenport.messages.serialize import message_digest
+from tokenport.messages import ANTHROPIC, CHAT, GEMINI, RESPONSES, Target, Usage, own
 from tokenport.reading.detection import formats_by
 from tokenport.reading.usage import read_usage
 from tokenport.recordings import calls
 from tokenport.recordings.calls import LOCAL_HOST, RecordedCall, Skip, Transcript, parse_time, plugins
 from tokenport.recordings.cassettes import exchanges_in, interactions_in
 from tokenport.recordings.http import Exchange, from_base64, is_local
-from tokenport.recordings.sources import LINES_SUFFIXES, Opened, Source, Value, check_values
+from tokenport.recordings.sources import LINES_SUFFIXES, Source, Value, check_values
 
 # Two APIs that are no formats. Ollama's own is read as Chat Completions.
 _OLLAMA, _EMBEDDINGS = "ollama-chat", "embeddings"
@@ -51,89 +48,79 @@ class UnreadableCall(InputError):
     """An exchange is a call to a model, but its request cannot be read."""
 
 
-Outcome = RecordedCall | Embedding | InputError
+_NO_CASSETTE = "not a cassette: it has no list of interactions"
+_Outcome = RecordedCall | Embedding | InputError
 
 
 def is_traffic(data: Any) -> bool:
     return interactions_in(data) is not None or any(map(calls.is_row, as_list(data)))
 
 
-def calls_in(values: Iterable[Value], file: Opened) -> Iterator[Outcome]:
-    """What each exchange and each row of a file is. Raises `InputError` for a cassette that is damaged."""
-    source, numbers, earlier = file.source, count(1), _EarlierCalls()
-    for value in values:
-        if interactions_in(value.data) is not None:
-            yield from map(earlier.join, _read_cassette(value.data, file, numbers))
-        elif is_traffic(value.data):
-            yield from (earlier.join(_read_row(row, source, value.line)) for row in as_list(value.data))
-        elif source.suffix in LINES_SUFFIXES:
-            yield value.error or _read_row(value.data, source, value.line)  # which says what a row needs
-        else:
-            yield value.error or InputError(f"{source.name}: not a cassette: it has no list of interactions")
+@dataclass
+class Traffic(calls.Recording):
+    """Says what each exchange and each row of a file is. Raises `InputError` for a damaged cassette."""
 
+    _numbers: Iterator[int] = field(default_factory=lambda: count(1))
+    """Exchanges are numbered through all of the file's documents."""
+    _stored: dict[str, Transcript] = field(default_factory=dict)
+    """What the provider holds under each reply's id."""
 
-class _EarlierCalls:
-    """What one file's calls have sent and been answered so far."""
+    def calls(self, values: Iterable[Value]) -> Iterator[_Outcome]:
+        source = self.file.source
+        # In a file that the user did not name, what comes before the traffic is taken for a heading.
+        for value in dropwhile(lambda value: source.in_folder and not is_traffic(value.data), values):
+            if interactions_in(value.data) is not None:
+                yield from self._read_cassette(value.data)
+            elif is_traffic(value.data):
+                yield from (self._read_row(row, value.line) for row in as_list(value.data))
+            elif source.suffix in LINES_SUFFIXES:
+                yield value.error or self._read_row(value.data, value.line)  # which says what a row needs
+            else:
+                yield value.error or InputError(f"{source.name}: {_NO_CASSETTE}")
 
-    def __init__(self) -> None:
-        # A count remembers each message by identity.
-        self._messages: BoundedCache[str, Message] = BoundedCache(50_000)
-        self._stored: dict[str, Transcript] = {}
-        """What the provider holds under each reply's id."""
+    def _read_row(self, row: Any, line: int) -> RecordedCall | InputError:
+        try:
+            call = calls.read_row(row, source=self.file.source, position=f":{line}")
+        except (InputError, UnsupportedError) as error:
+            return InputError(f"{self.file.source.name}:{line}: {error}")
+        usage = Usage(input_tokens=call.input_tokens) if call.input_tokens else None
+        flaw = calls.unseen_prompt(call) if usage else "no_usage"
+        with suppress(InputError):  # the field is optional, and may be the user's own
+            usage = read_usage(row.get("usage")) or usage
+        return self._joined(replace(call, flaw=flaw, usage=usage, time=parse_time(row.get("time"))))
 
-    def join(self, call: Outcome) -> Outcome:
-        """Give a call the history that the server held, and the objects of the messages that it repeats."""
-        if not isinstance(call, RecordedCall):
-            return call
-        request, fields, history = call.request, own(call.request, call.format), Transcript([])
-        if held := self._stored.get(str(fields.get(call.chain_key))):
+    def _read_cassette(self, document: Any) -> Iterator[_Outcome]:
+        source, label = self.file.source, document.get("recorded_against")
+        for exchange, number in zip(exchanges_in(document, source.name), self._numbers, strict=False):
+            try:
+                found = _read_exchange(exchange, source, f"#{number}")
+            except Skip as reason:
+                self.file.skip(str(reason))
+            except (InputError, UnsupportedError) as error:
+                yield UnreadableCall(f"{source.name}#{number}: {error}")
+            else:
+                yield found if isinstance(found, Embedding) else self._joined(_as_labelled(found, label))
+
+    def _joined(self, call: RecordedCall) -> RecordedCall:
+        """Give a call the history that the server held for it, and keep its own for a later call."""
+        request, fields = call.request, own(call.request, call.format)
+        held = self._stored.get(str(fields.get(call.chain_key)))
+        history = (held or Transcript([])).then(request.messages)
+        if held:
             extras = {**request.extras, call.format: without(fields, call.chain_key)}
-            request, history = replace(request, extras=extras), held
-            call = replace(call, flaw=call.flaw or "server_state")  # its size cannot judge a count
-        history = history.then(map(self._shared, request.messages))
+            request = changed(replace(request, extras=extras), messages=history.messages)
+            call = replace(call, request=request, flaw=call.flaw or "server_state")  # it cannot judge a count
         is_whole = call.chain_key and not FORMATS[call.format].stored_state(request)
         if is_whole and call.reply_id and call.reply and call.reply.content:
             self._stored[call.reply_id] = history.then([call.reply])
-        return replace(call, request=changed(request, messages=history.messages))
-
-    def _shared(self, message: Message) -> Message:
-        earlier = self._messages.get(digest := message_digest(message))
-        return earlier if earlier is not None and earlier == message else self._messages.put(digest, message)
+        return call
 
 
-def _read_row(row: Any, source: Source, line: int) -> RecordedCall | InputError:
-    try:
-        call = calls.read_row(row, source=source, position=f":{line}")
-    except (InputError, UnsupportedError) as error:
-        return InputError(f"{source.name}:{line}: {error}")
-    usage = Usage(input_tokens=call.input_tokens) if call.input_tokens else None
-    flaw = calls.unseen_prompt(call) if usage else "no_usage"
-    with suppress(InputError):  # the field is optional, and may be the user's own
-        usage = read_usage(row.get("usage")) or usage
-    return replace(call, flaw=flaw, usage=usage, time=parse_time(row.get("time")))
-
-
-def _read_cassette(document: Any, file: Opened, numbers: Iterator[int]) -> Iterator[Outcome]:
-    """Exchanges are numbered through all of a file's documents."""
-    label = document.get("recorded_against")
-    records = iter(value_at(document, "log.entries") or interactions_in(document) or ())  # MOVED
-    for exchange, number in zip(exchanges_in(document, file.source.name), numbers, strict=False):
-        time = _first([next(records)], ["startedDateTime", "recorded_at"])  # MOVED
-        exchange = exchange and replace(exchange, recorded_at=time)  # MOVED
-        try:
-            call = _read_exchange(exchange, file.source, f"#{number}")
-        except Skip as reason:
-            file.skip(str(reason))
-        except (InputError, UnsupportedError) as error:
-            yield UnreadableCall(f"{file.source.name}#{number}: {error}")
-        else:
-            yield call if label is None or isinstance(call, Embedding) else _as_labelled(call, str(label))
-
-
-def _as_labelled(call: RecordedCall, label: str) -> RecordedCall:
+def _as_labelled(call: RecordedCall, label: Any) -> RecordedCall:
     """Our cassettes say what answered. Behind a proxy, anything may answer at a provider's address."""
-    if not label.startswith("local-server"):
-        return call if label.startswith("provider") else replace(call, flaw="not_provider")
+    if not str(label).startswith("local-server"):
+        is_real = label is None or str(label).startswith("provider")
+        return call if is_real else replace(call, flaw="not_provider")
     known = is_self_hosted(call.platform)
     return call if known or (known is None and call.host in plugins()) else call.with_fields(host=LOCAL_HOST)
 
@@ -157,10 +144,12 @@ def _read_exchange(exchange: Exchange | None, source: Source, position: str) -> 
         return Embedding(position, Value(present(model=model_id) | body, size=len(exchange.request_body)))
     platform = host_at(exchange.url) or _plugin_at(domain, body)
     format, body = _request_in(body, api, platform, model_id)
-    events = None if api == _OLLAMA else exchange.response_events()
-    replies = list(map(_without_chunk, events)) if events is not None else _whole_reply(exchange, api)
-    unknown = LOCAL_HOST if is_local(domain) else calls.UNKNOWN_HOST
-    platform = platform or _own_server(api, replies) or unknown
+    replies, is_stream = _replies(exchange, api)
+    # Ollama is known by its replies. llama.cpp could be too, but it answers to any model's name.
+    is_own_api = api == _OLLAMA and value_at(replies[0], "usage.prompt_tokens")
+    if not platform and (is_own_api or _first(replies, ["system_fingerprint"]) == "fp_ollama"):
+        platform = "ollama"
+    platform = platform or (LOCAL_HOST if is_local(domain) else calls.UNKNOWN_HOST)
     served, counted = _first(replies, formats_by("model_paths")), _counted(replies)
     row = {
         "api": format.name,
@@ -183,7 +172,7 @@ def _read_exchange(exchange: Exchange | None, source: Source, position: str) -> 
     tokens, flaw = (counted, None) if 200 <= exchange.status < 300 else (0, "error")
     if not (tokens or flaw):
         try:
-            call = _with_reply(call, format, replies, is_stream=events is not None)
+            call = _with_reply(call, format, replies, is_stream=is_stream)
             tokens, flaw = calls.reported_size(call.usage)
         except (InputError, ProviderError):
             flaw = "error"
@@ -238,32 +227,24 @@ def _request_in(body: Any, api: str | None, platform: str | None, model_id: str 
 
 def _caveats(exchange: Exchange) -> list[str]:
     """Whether the recorded body is known to be the one that was sent."""
-    if not (length := exchange.request_headers.get("content-length")):
-        return ["unverified"]
-    return [] if length == str(len(exchange.request_body)) else ["reserialised"]
+    length = exchange.request_headers.get("content-length")
+    return [] if length == str(len(exchange.request_body)) else ["reserialised" if length else "unverified"]
 
 
 # The reply. `replies` are the events of a stream, or else the one document, if there is one
 
 
-def _whole_reply(exchange: Exchange, api: str | None) -> list[Any]:
+def _replies(exchange: Exchange, api: str | None) -> tuple[list[Any], bool]:
+    """With them, whether they are a stream."""
     if api == _OLLAMA:
-        return [_ollama_reply(exchange.response_body)]
-    return [exchange.response_json()] if exchange.response_body else []
-
-
-def _without_chunk(event: Any) -> Any:
-    """InvokeModel streams the model's own events, each in base64."""
-    match event:
-        case {"chunk": {"bytes": str(encoded)}}:
-            return parse_json(from_base64(encoded))
-    return event
-
-
-def _own_server(api: str | None, replies: list[Any]) -> str | None:
-    """Ollama, known by its replies. llama.cpp could be too, but it answers to any model's name."""
-    is_own_api = api == _OLLAMA and value_at(replies[0], "usage.prompt_tokens")
-    return "ollama" if is_own_api or _first(replies, ["system_fingerprint"]) == "fp_ollama" else None
+        return [_ollama_reply(exchange.response_body)], False
+    if (events := exchange.response_events()) is None:
+        return [exchange.response_json()] if exchange.response_body else [], False
+    # Bedrock's InvokeModel streams the model's own events, each in base64.
+    for index, event in enumerate(events):
+        if isinstance(chunk := value_at(event, "chunk.bytes"), str):
+            events[index] = parse_json(from_base64(chunk))
+    return events, True
 
 
 def _counted(replies: list[Any]) -> int:
@@ -344,9 +325,3 @@ def _ollama_tool_call(call: Any) -> dict[str, Any]:
     name = value_at(call, "function.name")
     function = {"name": name, "arguments": json.dumps(value_at(call, "function.arguments") or {})}
     return {"id": value_at(call, "id") or name, "type": "function", "function": function}
-
-
-def read_calls(*args: Any, **options: Any) -> Any:  # MOVED
-    from tokenport.recordings import reader  # MOVED
-
-    return reader.read_calls(*args, **options)  # MOVED

@@ -78,3 +78,11 @@ def test_json_lines_may_be_longer_than_what_is_held(tmp_path, monkeypatch, pack)
     calls = list(read_calls(path))
     assert [call.position for call in calls] == [f":{number}" for number in range(1, 10)]
     assert {call.request.messages[0].text for call in calls} == {"語" * 93}
+
+
+def test_rows_of_which_none_can_be_read_get_one_error(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text(f"{ROW.replace('input_tokens', 'tokens')}\n" * 3)
+    assert positions(path, listener := Lenient()) == []
+    assert listener.notes == [
+        f"{path}:1: not a row of counts: it lacks input_tokens (nor can the next 2 lines be read)"
+    ]
