@@ -169,6 +169,8 @@ class Keywords:
     usage_keys: tuple[str, ...] = ()
     message_types: str = "(?!)"
     """A pattern for the `type` that a message may have beside its role."""
+    item_types: str = "(?!)"
+    """A pattern for the `type` of an item that has no role, where the format keeps gaining kinds of them."""
 
     # Compatible servers borrow these words, so they rule out no format. They only choose among those left.
     usual_body_keys: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from tokenport.catalog import Rules, rules_of
 from tokenport.errors import InputError
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
 from tokenport.formats.replies import Answer, Collector, merge, with_billed_apart
-from tokenport.json_values import as_list, merged, present, to_base64, without
+from tokenport.json_values import merged, present, to_base64, without
 from tokenport.messages.blocks import JsonObject, media_class, text_of
 from tokenport.messages.request import ANTHROPIC, ToolMode, own, spelling, with_extras
 
@@ -303,12 +303,11 @@ class StreamCollector(Collector):
                     yield self.start_call(index, start.text("id"), start.text("name"))
                 elif start.peek("type") == "fallback":  # another model takes over
                     self.reply |= present(model=start.child("to").peek("model"))
-                yield from self._add(index, start.strings("text", "thinking"), start.peek("citations"))
+                yield from self._add(index, start.strings("text", "thinking"))
             case "content_block_delta" if index in self.parts:
-                delta = event.child("delta")
-                texts = {key: piece for key, piece in delta.source.items() if isinstance(piece, str)}
-                yield from self.continue_call(index, texts.pop("partial_json", ""))
-                yield from self._add(index, without(texts, "type"), as_list(delta.take("citation", dict)))
+                if (citation := event.child("delta").take("citation", dict)) is not None:
+                    merge(self.parts[index]["start"], {"citations": [citation]}, "citations")
+                yield from self._add(index, event.child("delta").source)
             case "content_block_stop" if event.peek("incomplete"):  # half a call must not be run
                 self.drop(index)
             case "message_delta":
@@ -316,13 +315,14 @@ class StreamCollector(Collector):
                 self._has_stopped |= bool(event.child("delta").text("stop_reason"))
                 self.reply |= present(**without(event.source, "type", "delta") | event.child("delta").source)
 
-    def _add(self, index: int | None, texts: JsonObject, citations: Any) -> Iterator[neutral.Delta]:
-        piece = present(**texts) | present(citations=citations or None)
-        merge(self.parts[index]["added"], piece, *piece)
-        yield from (
-            neutral.TextDelta(piece.get("text", "")),
-            neutral.ReasoningDelta(piece.get("thinking", "")),
-        )
+    def _add(self, index: int | None, pieces: JsonObject) -> Iterator[neutral.Delta]:
+        for key, piece in pieces.items():
+            if key == "partial_json" and isinstance(piece, str):
+                yield from self.continue_call(index, piece)
+            elif key != "type" and isinstance(piece, str):
+                merge(self.parts[index]["added"], {key: piece}, key)
+                if key in ("text", "thinking"):
+                    yield neutral.TextDelta(piece) if key == "text" else neutral.ReasoningDelta(piece)
 
     def body(self) -> JsonObject | None:
         parts = self.parts.items()

@@ -332,18 +332,17 @@ class StreamCollector(Collector):
         self.add_usage(event.child("metadata").child("usage").source, *_INPUT_KEYS)
 
     def _add(self, index: int | None, delta: Fields) -> Iterator[neutral.Delta]:
-        reasoning = delta.child("reasoningContent")
-        thought = {key: reasoning.text(key) for key in ("text", "signature")}
-        piece = {
-            "text": (text := delta.text("text")),
-            "thought": thought if reasoning.source else None,
-            "redacted": reasoning.binary("redactedContent"),
-            "citations": [citation.source for citation in delta.each("citation")],
-            "result": [part.source for part in delta.each("toolResult")],
-            "image": delta.child("image").child("source").binary("bytes"),
-        }
-        merge(self.parts.setdefault(index, {}), piece, *piece, *thought)
-        yield from (neutral.TextDelta(text), neutral.ReasoningDelta(thought["text"]))
+        piece: dict[str, Any] = {"text": delta.text("text")}
+        if (reasoning := delta.child("reasoningContent")).source:
+            piece["thought"] = {key: reasoning.text(key) for key in ("text", "signature")}
+            piece["redacted"] = reasoning.binary("redactedContent")
+            yield neutral.ReasoningDelta(piece["thought"]["text"])
+        if "image" in delta:
+            piece["image"] = delta.child("image").child("source").binary("bytes")
+        for key in delta.source.keys() & {"citation", "toolResult"}:
+            piece[key] = [each.source for each in delta.each(key)]
+        merge(self.parts.setdefault(index, {}), piece, *piece, "signature")
+        yield neutral.TextDelta(piece["text"])
         yield from self.continue_call(index, delta.child("toolUse").text("input"))
 
     def _block(self, index: object) -> JsonObject:
@@ -352,14 +351,14 @@ class StreamCollector(Collector):
         if "toolUse" in start:
             return {"toolUse": start["toolUse"] | {"input": {}} | present(input=self.arguments(index))}
         if "toolResult" in start:
-            return {"toolResult": start["toolResult"] | {"content": part.get("result", [])}}
+            return {"toolResult": start["toolResult"] | {"content": part.get("toolResult", [])}}
         if "image" in start:
             return {"image": start["image"] | {"source": {"bytes": to_base64(part.get("image", b""))}}}
         if part.get("redacted"):
             return {"reasoningContent": {"redactedContent": to_base64(part["redacted"])}}
         if part.get("thought"):
             return {"reasoningContent": {"reasoningText": part["thought"]}}
-        cited = part.get("citations")
+        cited = part.get("citation")
         return {"citationsContent": {"content": [text], "citations": cited}} if cited else text
 
     def body(self) -> JsonObject | None:

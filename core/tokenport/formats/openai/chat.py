@@ -376,18 +376,21 @@ class StreamCollector(Collector):
         yield from self._add(choice.child("delta" if is_piece else "message"))
 
     def _add(self, delta: Fields) -> Iterator[neutral.Delta]:
-        shown = next((key for key in _REASONING_KEYS if delta.peek(key)), _REASONING_KEYS[0])
-        audio = delta.child("audio")
-        sound = {"data": audio.binary("data"), "transcript": (transcript := audio.text("transcript"))}
-        texts = {key: delta.text(key) for key in (shown, "refusal") if delta.peek(key)}
-        others = {key: delta.peek(key) for key in _MESSAGE_FIELDS if delta.peek(key)}
-        merge(self._message, texts | present(audio=sound if audio.source else None), *texts, *sound)
-        merge(self._message, others, "annotations", "images")
+        shown = next(filter(delta.peek, _REASONING_KEYS), "")
+        texts = {key: delta.text(key) for key in filter(delta.peek, (shown, "refusal"))}
+        others = {key: delta.peek(key) for key in filter(delta.peek, _MESSAGE_FIELDS)}
+        merge(self._message, texts | others, *texts, "annotations", "images")
         detailed = "".join(map(self._add_detail, delta.each("reasoning_details")))
-        yield neutral.ReasoningDelta(texts.get(shown) or detailed)
+        if shown or detailed:
+            yield neutral.ReasoningDelta(texts.get(shown, detailed))
         for part in delta.each("content", _TEXT):
             yield from self._add_content(part)
-        yield from (neutral.TextDelta(texts.get("refusal", "")), neutral.TextDelta(transcript))
+        if "refusal" in texts:
+            yield neutral.TextDelta(texts["refusal"])
+        if (audio := delta.child("audio")).source:
+            sound: JsonObject = {"data": audio.binary("data"), "transcript": audio.text("transcript")}
+            merge(self._message, {"audio": sound}, *sound)
+            yield neutral.TextDelta(sound["transcript"])
         for call in delta.each("tool_calls"):
             yield from self._add_to_call(call)
         if "function_call" in delta:
