@@ -1,4 +1,4 @@
-"""Translation between neutral data and each wire format. A new format is a folder, and an entry in `FORMATS`.
+"""Translates between neutral data and each wire format. A new one is a folder, and an entry in `_IN_ORDER`.
 
 Start with `base.py`. Working out which format some input is in is the job of `tokenport.reading`.
 """
@@ -11,24 +11,17 @@ from tokenport.errors import InputError
 from tokenport.formats.anthropic import ANTHROPIC_MESSAGES
 from tokenport.formats.base import BuiltinFormat, Format, Rendered, dialect
 from tokenport.formats.bedrock import BEDROCK_CONVERSE
-from tokenport.formats.gemini import GEMINI
+from tokenport.formats.gemini import GENERATE_CONTENT as GEMINI
 from tokenport.formats.interactions import GEMINI_INTERACTIONS
-from tokenport.formats.openai import OPENAI_CHAT, OPENAI_RESPONSES
+from tokenport.formats.openai.chat import OPENAI_CHAT
+from tokenport.formats.openai.responses import OPENAI_RESPONSES
 from tokenport.formats.replies import StreamReader
 from tokenport.json_values import sendable
 from tokenport.messages import Request, Target
 
-FORMATS: Mapping[str, BuiltinFormat] = {
-    each.name: each
-    for each in (
-        OPENAI_CHAT,
-        ANTHROPIC_MESSAGES,
-        OPENAI_RESPONSES,
-        BEDROCK_CONVERSE,
-        GEMINI,
-        GEMINI_INTERACTIONS,
-    )
-}
+_IN_ORDER = (OPENAI_CHAT, ANTHROPIC_MESSAGES, OPENAI_RESPONSES, BEDROCK_CONVERSE, GEMINI, GEMINI_INTERACTIONS)
+
+FORMATS: Mapping[str, BuiltinFormat] = {each.name: each for each in _IN_ORDER}
 """By name. Input that suits several is read as the first of them."""
 
 

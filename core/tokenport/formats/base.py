@@ -15,7 +15,7 @@ from tokenport.catalog import FormatRules, format_rules, rules_of
 from tokenport.catalog.rulebook import with_tuples
 from tokenport.errors import InputTypeError, UnsupportedError
 from tokenport.formats.fields import plain
-from tokenport.formats.replies import ReplyReader, StreamReader, WireModule, wire_tables, with_billed_apart
+from tokenport.formats.replies import ReplyReader, StreamReader, Wire, wire_tables, with_billed_apart
 from tokenport.formats.shapes import MessageShape
 from tokenport.handover import Handover, prepare, stored_state
 from tokenport.json_values import sendable, without
@@ -159,6 +159,8 @@ class Keywords:
     """The path of a body's tools."""
     envelopes: tuple[str, ...] = ()
     """The paths at which batch files and count endpoints hold a body."""
+    stored_paths: tuple[str, ...] = ()
+    """The paths at which a body names something that the provider holds, and so needs no messages."""
     body_keys: tuple[str, ...] = ()
     message_keys: tuple[str, ...] = ()
     """The first is the key that holds a message's blocks."""
@@ -204,7 +206,7 @@ class BuiltinFormat(Format):
     It carries all that the rest of the package asks of a format, so no other module needs a list of them.
     """
 
-    wire: WireModule
+    wire: Wire
     handover: type[Handover]
     shape: MessageShape = field(default_factory=MessageShape)
     _: KW_ONLY

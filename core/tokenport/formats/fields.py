@@ -12,9 +12,8 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from tokenport.errors import InputError, InputTypeError, check_count
 from tokenport.json_values import as_list, compact_json, merged, present, value_at, with_base64
-from tokenport.messages import CachePoint, JsonObject, Media, Message, Opaque, Request, Role, Text, Tool
-from tokenport.messages.blocks import EMPTY, MAX_DEPTH, Block, freeze, parse_frozen
-from tokenport.messages.request import own
+from tokenport.messages import Media, Message, Opaque, Request, Role, Text, Tool, own
+from tokenport.messages.blocks import EMPTY, MAX_DEPTH, Block, CachePoint, JsonObject, freeze, parse_frozen
 
 T = TypeVar("T")
 

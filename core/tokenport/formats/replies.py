@@ -6,12 +6,12 @@ function reads both. `ReplyReader` then undoes the hand-over's renaming, and lab
 
 from abc import ABC, abstractmethod
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from tokenport.catalog import Rules
 from tokenport.catalog.rulebook import load
@@ -20,9 +20,9 @@ from tokenport.formats.failures import raise_if_failure
 from tokenport.formats.fields import Fields, plain
 from tokenport.handover import bound_to, renamed_parameters
 from tokenport.json_values import as_list, compact_json, present, without
-from tokenport.messages import ModelInfo, Target
+from tokenport.messages import ModelInfo, Reply, Request, StopReason, Target, Tool, ToolCallDelta, Usage
 from tokenport.messages.blocks import Block, JsonObject, Reasoning, ToolCall, parse_frozen
-from tokenport.messages.request import Delta, Message, Reply, Request, StopReason, Tool, ToolCallDelta, Usage
+from tokenport.messages.request import Delta, Message
 
 _COMMON_STOP_REASONS: dict[str, StopReason] = {
     **{word: word for word in ("end_turn", "tool_use", "max_tokens", "stop_sequence", "refusal")},
@@ -149,14 +149,14 @@ class Collector(ABC):
             self.usage = {**self.usage, **without(present(**later), *stale)}
 
 
-class WireModule(Protocol):
-    """What the module of a built-in format defines, as `openai/chat.py` does. All take plain JSON."""
+class Wire(NamedTuple):
+    """The functions by which a built-in format reads and writes plain JSON."""
 
-    def read_request(self, source: JsonObject) -> Request: ...
-    def write_request(self, request: Request, target: Target) -> dict[str, Any]: ...
-    def read_answer(self, source: JsonObject) -> Answer: ...
-    def read_usage(self, source: JsonObject) -> Usage | None: ...
-    def StreamCollector(self) -> Collector: ...
+    read_request: Callable[[JsonObject], Request]
+    write_request: Callable[[Request, Target], dict[str, Any]]
+    read_answer: Callable[[JsonObject], Answer]
+    read_usage: Callable[[JsonObject], Usage | None]
+    collector: Callable[[], Collector]
 
 
 class ReplyReader(StreamReader):
@@ -165,10 +165,10 @@ class ReplyReader(StreamReader):
     `rules` say how the hand-over spelled the tools' names, and whether it renamed parameters too.
     """
 
-    def __init__(self, wire: WireModule, stops: JsonObject, rules: Rules, model: ModelInfo, request: Request):
+    def __init__(self, wire: Wire, stops: JsonObject, rules: Rules, model: ModelInfo, request: Request):
         self._wire, self._model, self._request = wire, model, request
         self._stop_reasons: dict[str, StopReason] = {**_COMMON_STOP_REASONS, **stops}
-        self._collector = wire.StreamCollector()
+        self._collector = wire.collector()
         tools = [tool for tool in request.tools if isinstance(tool, Tool)]
         self._names = {rules.tool_names.spell(tool.name): tool.name for tool in tools}
         renamed = tools if "plain_keys" in rules.schema_repairs else ()

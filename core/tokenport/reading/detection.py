@@ -13,8 +13,7 @@ from typing import Any, TypeAlias
 from tokenport.errors import InputError
 from tokenport.formats import FORMATS
 from tokenport.formats.fields import is_plain_message
-from tokenport.formats.openai import ITEM_TYPES as ITEM_TYPES
-from tokenport.json_values import as_list, holds_prose
+from tokenport.json_values import as_list, holds_prose, value_at
 from tokenport.messages import JsonObject
 
 Clue: TypeAlias = tuple[str, frozenset[str]]
@@ -22,6 +21,7 @@ Clue: TypeAlias = tuple[str, frozenset[str]]
 
 ANY_FORMAT = frozenset(FORMATS)
 MESSAGES_KEYS = {each.keywords.messages_key: each for each in FORMATS.values()}
+ITEM_TYPES = re.compile("|".join(each.keywords.item_types for each in FORMATS.values()))
 
 # Other libraries and data sets keep part of a prompt under these keys, which no format here reads.
 _FOREIGN_BODY_KEYS = frozenset(
@@ -73,8 +73,7 @@ def detect(body: JsonObject, prefer: str | None = None) -> str:
 
 
 def _check_is_request(body: JsonObject) -> None:
-    is_stored = isinstance(body.get("prompt"), dict) or "continuation_token" in body
-    if not is_stored and all(body.get(key) is None for key in MESSAGES_KEYS):
+    if all(value_at(body, path) is None for path in (*MESSAGES_KEYS, *formats_by("stored_paths"))):
         found = ", ".join(repr(key[:30]) for key in list(body)[:6]) or "no keys"
         raise InputError(
             f"not a request in a known format: expected messages, contents or input, found {found}"
@@ -189,14 +188,12 @@ def _refuse_foreign_keys(item: JsonObject, keys: frozenset[str], prefix: str) ->
 
 
 def refuse_foreign_list(items: Iterable[Any], place: str) -> None:
-    """Any object with a `type` could be a new Responses item, but a list of nothing else is other data."""
+    """Any object with a `type` could be a new kind of item, but a list of nothing else is other data."""
     first = None
     for item in items:
-        if not isinstance(item, dict) or item.get("role") is not None:
+        if not isinstance(item, dict) or item.get("role") is not None or _owners("claims_item", item):
             return
         if not isinstance(kind := item.get("type"), str) or ITEM_TYPES.fullmatch(kind):
-            return
-        if _owners("claims_item", item):
             return
         first = first or kind
     if first:

@@ -101,13 +101,10 @@ def with_usage(reply: Message, record: Any) -> Message:
             with suppress(InputError):
                 usage, basis = serialize.decode([usage, basis], USAGE_KEY)
             if reply.role == "assistant" and isinstance(usage, Usage) and isinstance(basis, UsageBasis):
-                tokens = (size if isinstance(size, int) else None for size in sizes)
+                tokens = (size if type(size) is int and size >= 0 else None for size in sizes)
                 content = (
                     replace(block, tokens=next(tokens, None)) if isinstance(block, Reasoning) else block
                     for block in reply.content
                 )
                 return replace(reply, content=tuple(content), usage=usage, basis=basis)
     return reply
-
-
-EVENT_WRAPPERS = ("response", "message", "metadata", "interaction")  # MOVED

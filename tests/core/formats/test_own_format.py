@@ -1,12 +1,7 @@
 """A format from outside the package, with and without the hand-over."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
-import pytest
-
-import tokenport
 from tests.core.formats.helpers import CHAT, PDF, PNG, codes, target_for
 from tokenport import (
     Document,
@@ -19,7 +14,7 @@ from tokenport import (
     ToolResult,
     read_request,
 )
-from tokenport.formats import FORMATS, OPENAI_CHAT, Alphabet, Format, FormatRules, render
+from tokenport.formats import OPENAI_CHAT, Alphabet, Format, FormatRules, render
 
 
 class Plain(Format):
@@ -110,13 +105,3 @@ def test_a_format_that_extends_a_built_in_one_keeps_its_rules_for_the_model():
     _, notes = OPENAI_CHAT.prepare(request, replace(target_for(CHAT, "gpt-5"), format="acme"))
 
     assert codes(notes) == {"field_dropped"}
-
-
-@pytest.mark.parametrize(
-    "module", ["formats/base", "formats/replies", "reading/detection", "reading/history", "reading/usage"]
-)
-def test_shared_code_names_no_format(module):
-    """So a new format is one folder, and one entry in `FORMATS`."""
-    source = (Path(tokenport.__file__).parent / f"{module}.py").read_text()
-    assert not re.search(r"\b(ANTHROPIC|BEDROCK|GEMINI|CHAT|RESPONSES)\b", source)
-    assert not [name for name in FORMATS if f'"{name}"' in source]

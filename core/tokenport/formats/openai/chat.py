@@ -1,6 +1,6 @@
-"""Reads and writes requests in OpenAI's Chat Completions format, and reads its replies, streams and usage.
+"""OpenAI's Chat Completions API. Most other hosts speak it too, and their additions are read here as well.
 
-Most other hosts speak this format too, each with additions of its own, and those are read here as well.
+From top to bottom: reading a request, writing one, replies, and how the format is known.
 """
 
 from collections.abc import Iterator
@@ -10,32 +10,17 @@ from typing import Any
 from tokenport import messages as neutral
 from tokenport.catalog import Rules, rules_of
 from tokenport.errors import UnavailableError
+from tokenport.formats import openai as shared
+from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import provider_error, raise_if_failure
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
-from tokenport.formats.openai import shared
-from tokenport.formats.replies import Answer, Collector, merge
-from tokenport.json_values import (
-    as_list,
-    compact_json,
-    merged,
-    present,
-    to_base64,
-    value_at,
-    with_base64,
-    without,
-)
-from tokenport.messages.blocks import (
-    JsonObject,
-    arguments_text,
-    data_url,
-    extension_of,
-    media_type_for,
-    parse_frozen,
-    split_results,
-    text_of,
-    without_empty_text,
-)
-from tokenport.messages.request import CHAT, own, spelling, with_extras
+from tokenport.formats.openai.chat_repairs import ChatHandover, will_think
+from tokenport.formats.replies import Answer, Collector, Wire, merge
+from tokenport.formats.shapes import MessageShape
+from tokenport.json_values import as_list, compact_json, merged, present, to_base64, with_base64, without
+from tokenport.messages import CHAT, JsonObject, split_results, text_of, with_extras, without_empty_text
+from tokenport.messages.blocks import arguments_text, data_url, extension_of, media_type_for, parse_frozen
+from tokenport.messages.request import spelling
 
 _TEXT = {"type": "text"}
 
@@ -296,16 +281,6 @@ def _write_thinking(thinking: neutral.Thinking | None, rules: Rules) -> dict[str
     return present(reasoning_effort=shared.write_effort(thinking))
 
 
-def will_think(request: neutral.Request, rules: Rules) -> bool:
-    """Whether the model will think, by the request's setting or by a host's own switch among its extras."""
-    extras = own(request, CHAT)
-    if request.thinking and not request.thinking.enabled:
-        return False
-    if (switch := value_at(extras, "thinking.type")) is not None:
-        return bool(switch != "disabled")
-    return bool(extras.get("enable_thinking", request.thinking or rules.thinks_by_default))
-
-
 # Replies, streams and usage
 
 
@@ -467,3 +442,32 @@ def _whole_call(kind: str, id: str, name: str, text: str, fields: JsonObject) ->
     if kind == "function" and isinstance(parse_frozen(rest := text.removeprefix("{}")), dict):
         text = rest
     return {"type": kind, **fields, "id": id, kind: {"name": name, _ARGUMENT_KEYS[kind]: text}}
+
+
+# How the format is known, and where its messages keep things
+
+
+class _ChatShape(MessageShape):
+    parts = ("content", "refusal", "tool_calls", "function_call")
+    arguments = ("function.arguments", "custom.input", "arguments")
+    reasoning = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+
+    def merged_role(self, item: Any) -> neutral.Role | None:
+        return "user" if isinstance(item, dict) and is_result(item) else None
+
+    def new_arguments(self, old: Any, arguments: JsonObject, path: str) -> Any:
+        if path == "custom.input" and isinstance(text := arguments.get("input"), str):
+            return text
+        return super().new_arguments(old, arguments, path)
+
+
+OPENAI_CHAT = BuiltinFormat(
+    Wire(read_request, write_request, read_answer, read_usage, StreamCollector),
+    ChatHandover,
+    _ChatShape(),
+    # Mistral's thinking is a list, and xAI takes a choice of Anthropic's type.
+    borrows=lambda item: isinstance(item.get("thinking"), list) or item.get("type") == "tool",
+    owns_tool=shared.is_typed_tool,
+    **described("openai-chat"),
+)
+"""The `openai-chat` format, which most other hosts speak too."""

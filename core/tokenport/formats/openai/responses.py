@@ -1,4 +1,7 @@
-"""Reads and writes requests in OpenAI's Responses format, and reads its replies, streams and usage."""
+"""OpenAI's Responses API.
+
+From top to bottom: reading a request, writing one, replies, and how the format is known.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,14 +10,16 @@ from typing import Any
 
 from tokenport import messages as neutral
 from tokenport.errors import UnavailableError
+from tokenport.formats import openai as shared
+from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import raise_if_failure
 from tokenport.formats.fields import ROLES, CallNames, Fields, lift_system, read_messages, write_function
-from tokenport.formats.openai import shared
-from tokenport.formats.replies import Answer, Collector
+from tokenport.formats.openai.responses_repairs import ResponsesHandover
+from tokenport.formats.replies import Answer, Collector, Wire
+from tokenport.formats.shapes import MessageShape
 from tokenport.json_values import merged, present
-from tokenport.messages import JsonObject
-from tokenport.messages.blocks import arguments_text, data_url, text_of
-from tokenport.messages.request import RESPONSES, own, spelling, with_extras
+from tokenport.messages import RESPONSES, own, spelling, with_extras
+from tokenport.messages.blocks import JsonObject, arguments_text, data_url, text_of
 
 _TEXT = {"type": "input_text"}
 _PART = {RESPONSES: {"$part": True}}
@@ -315,3 +320,33 @@ class StreamCollector(Collector):
         done = {item["id"]: item for item in self.parts.values() if isinstance(item.get("id"), str)}
         output = [done.get(str(item.peek("id")), item.source) for item in Fields(self.reply).each("output")]
         return {**self.reply, "output": output or list(self.parts.values())} if self.reply else None
+
+
+# How the format is known, and where its messages keep things
+
+# Gemini's Interactions API has steps of these types too, and one with few fields could be either's.
+_ALSO_GEMINIS = ("file_search_call", "tool_search_call")
+
+
+class _ResponsesShape(MessageShape):
+    results = ("output",)
+    arguments = ("arguments",)
+
+    def merged_role(self, item: Any) -> neutral.Role | None:
+        return side_of(item) if isinstance(item, dict) else None
+
+    def new_text(self, text: str, like: Any = None) -> Any:
+        return {"type": "input_text", "text": text}
+
+
+OPENAI_RESPONSES = BuiltinFormat(
+    Wire(read_request, write_request, read_answer, read_usage, StreamCollector),
+    ResponsesHandover,
+    _ResponsesShape(),
+    # The Responses API ignores Chat's `function` field in an item that also has a `name`.
+    borrows=lambda item: ("function" in item and "name" in item) or item.get("type") in _ALSO_GEMINIS,
+    owns_message=lambda item: item.get("role") is None and item.get("type") not in (None, "message"),
+    owns_tool=shared.is_typed_tool,
+    **described("openai-responses"),
+)
+"""The `openai-responses` format."""
