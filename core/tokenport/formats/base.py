@@ -1,8 +1,12 @@
 """What a wire format is: a pure translation, both ways, with no I/O and no SDK.
 
 `Format` is what an adapter needs. `BuiltinFormat` is one that can also be detected in input and in recorded
-traffic, and in which a fitted history can be written back. Its folder's `__init__.py` puts it together,
-and `wire.toml` there holds the words by which it is known.
+traffic, and in which a fitted history can be written back. Its folder holds all that is particular to it:
+
+    __init__.py    reads and writes it, and at its end puts the `BuiltinFormat` together
+    *_repairs.py   makes a request valid for it: see `handover/`
+    wire.toml      the words and paths by which its bodies, replies, URLs and SDK objects are known
+    defaults.toml  what it demands of every request
 """
 
 from abc import ABC, abstractmethod

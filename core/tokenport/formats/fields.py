@@ -23,7 +23,6 @@ CallNames: TypeAlias = dict[str, str]
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _KIND_NAMES: dict[type, str] = {dict: "an object", list: "a list"}
 
-
 ROLES: Mapping[str, Role] = {
     "user": "user",
     "assistant": "assistant",

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tokenport.formats.fields import Fields
+from tokenport.formats.fields import Fields, write_function
 from tokenport.formats.replies import usage_from
 from tokenport.json_values import as_list, present, value_at
-from tokenport.messages import ResponseSchema, Thinking, ToolChoice, ToolMode, ToolResult, Usage, with_extras
+from tokenport.messages import Opaque, ToolResult, with_extras
+from tokenport.messages.request import ResponseSchema, Thinking, Tool, ToolChoice, ToolMode, Usage
 from tokenport.messages.blocks import MEDIA_TYPES, Document, Json, JsonObject, Media, Part, ResultBlock
 
 _MODES: dict[str, ToolMode] = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
@@ -63,6 +64,13 @@ def read_output(
     if not parts or (None not in kinds and any(kind in _PART_TYPES for kind in kinds)):
         return [read_part(part) for part in result.each(key, text_part)]
     return [Json(result.data(key))]
+
+
+def write_tool(tool: Tool | Opaque, format_name: str, *, nested: bool) -> JsonObject:
+    if isinstance(tool, Opaque):
+        return tool.data
+    required = {} if nested else {"parameters": None, "strict": None}  # Responses wants both, even if null
+    return with_extras(_typed("function", required | write_function(tool), nested), tool, format_name)
 
 
 def read_tool_choice(body: Fields, *, nested: bool) -> ToolChoice | None:

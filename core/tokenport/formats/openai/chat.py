@@ -3,8 +3,9 @@
 From top to bottom: reading a request, writing one, replies, and how the format is known.
 """
 
-from collections.abc import Iterator
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from tokenport import messages as neutral
@@ -13,7 +14,7 @@ from tokenport.errors import UnavailableError
 from tokenport.formats import openai as shared
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import provider_error, raise_if_failure
-from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
+from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, read_messages
 from tokenport.formats.openai.chat_repairs import ChatHandover, will_think
 from tokenport.formats.replies import Answer, Collector, Wire, merge
 from tokenport.formats.shapes import MessageShape
@@ -31,9 +32,11 @@ def read_request(source: JsonObject) -> neutral.Request:
     old_limit = "max_tokens" in body and "max_completion_tokens" not in body
     if not old_limit:
         body.discard("max_tokens")
+    names: CallNames = {}
+    readers = partial(_read_message, names=names), partial(_read_results, names=names)
     tools = chain(body.each("tools"), body.each("functions"))
     request = neutral.Request(
-        tuple(_read_messages(body)),
+        read_messages(body.each("messages"), side_of, *readers),
         tools=[tool.function_tool(CHAT, "function") for tool in tools],
         tool_choice=shared.read_tool_choice(body, nested=True) or _read_function_choice(body),
         parallel_tool_calls=body.take("parallel_tool_calls", bool),
@@ -45,17 +48,9 @@ def read_request(source: JsonObject) -> neutral.Request:
     return lift_system(request, CHAT)
 
 
-def _read_messages(body: Fields) -> Iterator[neutral.Message]:
-    names: CallNames = {}
-    for are_results, messages in groupby(body.each("messages"), lambda each: is_result(each.source)):
-        if are_results:
-            yield neutral.Message("user", [_read_result(message, names) for message in messages])
-        else:
-            yield from (_read_message(message, names) for message in messages)
-
-
-def is_result(message: JsonObject) -> bool:
-    return str(message.get("role")).strip().lower() in ("tool", "function")
+def side_of(message: JsonObject) -> neutral.Role | None:
+    """Each result is a message of its own here, and those in a row are read as one of the user's."""
+    return "user" if str(message.get("role")).strip().lower() in ("tool", "function") else None
 
 
 def _read_message(message: Fields, names: CallNames) -> neutral.Message:
@@ -96,15 +91,16 @@ def read_calls(message: Fields, names: CallNames) -> Iterator[neutral.ToolCall]:
         yield neutral.ToolCall("", function.need("name", str), **function.arguments("arguments"))
 
 
-def _read_result(message: Fields, names: CallNames) -> neutral.ToolResult:
-    message.check_content()
-    message.discard("role")
-    call_id, name = message.text("tool_call_id"), message.peek("name")
-    if not call_id:  # the old `function` role, which names the function instead
-        name = message.take("name", str)
-    name = names.get(call_id) or (name if isinstance(name, str) else None)
-    content = shared.read_output(message, "content", _TEXT, _read_part)
-    return neutral.ToolResult(call_id, content, name=name, extras=message.extras(CHAT))
+def _read_results(messages: Iterable[Fields], names: CallNames) -> Iterator[neutral.ToolResult]:
+    for message in messages:
+        message.check_content()
+        message.discard("role")
+        call_id = message.text("tool_call_id")
+        # The old `function` role has no id, and names the function instead.
+        given = message.peek("name") if call_id else message.take("name", str)
+        name = names.get(call_id) or (given if isinstance(given, str) else None)
+        content = shared.read_output(message, "content", _TEXT, _read_part)
+        yield neutral.ToolResult(call_id, content, name=name, extras=message.extras(CHAT))
 
 
 def _read_part(part: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
@@ -149,7 +145,7 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
     body = present(
         model=target.model_id,
         messages=messages,
-        tools=[_write_tool(tool) for tool in request.tools] or None,
+        tools=[shared.write_tool(tool, CHAT, nested=True) for tool in request.tools] or None,
         tool_choice=shared.write_tool_choice(request.tool_choice, nested=True),
         parallel_tool_calls=request.parallel_tool_calls,
         response_format=shared.write_response_schema(request.response_schema, nested=True),
@@ -214,12 +210,6 @@ def _write_part(block: neutral.ResultBlock) -> dict[str, Any]:
         case neutral.Opaque():
             written = block.data
     return shared.write_part(written, block, CHAT)
-
-
-def _write_tool(tool: neutral.Tool | neutral.Opaque) -> JsonObject:
-    if isinstance(tool, neutral.Opaque):
-        return tool.data
-    return with_extras({"type": "function", "function": write_function(tool)}, tool, CHAT)
 
 
 # Reasoning. OpenAI returns none in this format, and each compatible server has a place of its own for it.
@@ -453,7 +443,7 @@ class _ChatShape(MessageShape):
     reasoning = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 
     def merged_role(self, item: Any) -> neutral.Role | None:
-        return "user" if isinstance(item, dict) and is_result(item) else None
+        return side_of(item) if isinstance(item, dict) else None
 
     def new_arguments(self, old: Any, arguments: JsonObject, path: str) -> Any:
         if path == "custom.input" and isinstance(text := arguments.get("input"), str):

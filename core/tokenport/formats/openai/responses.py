@@ -3,7 +3,7 @@
 From top to bottom: reading a request, writing one, replies, and how the format is known.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from tokenport.errors import UnavailableError
 from tokenport.formats import openai as shared
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import raise_if_failure
-from tokenport.formats.fields import ROLES, CallNames, Fields, lift_system, read_messages, write_function
+from tokenport.formats.fields import ROLES, CallNames, Fields, lift_system, read_messages
 from tokenport.formats.openai.responses_repairs import ResponsesHandover
 from tokenport.formats.replies import Answer, Collector, Wire
 from tokenport.formats.shapes import MessageShape
@@ -81,13 +81,13 @@ def _read_items(items: Iterable[Fields], names: CallNames) -> list[neutral.Block
             case "reasoning":
                 blocks.append(_read_reasoning(item))
             case "message" | None if "role" in item:
-                blocks += _read_answer(item, after_part=bool(blocks) and is_part(blocks[-1]))
+                blocks += _read_model_message(item, after_part=bool(blocks) and is_part(blocks[-1]))
             case _:
                 blocks.append(item.opaque(RESPONSES))
     return blocks
 
 
-def _read_answer(item: Fields, *, after_part: bool) -> list[neutral.Text | neutral.Media | neutral.Opaque]:
+def _read_model_message(item: Fields, *, after_part: bool) -> Sequence[neutral.Block]:
     """The blocks of an assistant's message item.
 
     Several items may go into one `Message`. So the first block of each keeps the item's own fields, such as
@@ -157,7 +157,7 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         model=target.model_id,
         instructions=instructions,
         input=items,
-        tools=[_write_tool(tool) for tool in request.tools] or None,
+        tools=[shared.write_tool(tool, RESPONSES, nested=False) for tool in request.tools] or None,
         tool_choice=shared.write_tool_choice(request.tool_choice, nested=False),
         parallel_tool_calls=request.parallel_tool_calls,
         text=form and {"format": form},
@@ -226,13 +226,6 @@ def _write_part(block: neutral.ResultBlock) -> dict[str, Any]:
         case neutral.Opaque():
             written = block.data
     return shared.write_part(written, block, RESPONSES)
-
-
-def _write_tool(tool: neutral.Tool | neutral.Opaque) -> JsonObject:
-    if isinstance(tool, neutral.Opaque):
-        return tool.data
-    written = {"type": "function", "parameters": None, "strict": None, **write_function(tool)}
-    return with_extras(written, tool, RESPONSES)
 
 
 # Replies, streams and usage
@@ -312,8 +305,8 @@ class StreamCollector(Collector):
                 if began_empty and self.arguments(call) is None and item.peek("type") == "function_call":
                     yield from self.continue_call(call, item.text("arguments"))
             case "completed" | "incomplete" | "failed":
-                self.reply = {"output": None, **event.child("response").source}
-                raise_if_failure(event.child("response").source)
+                raise_if_failure(response := event.child("response").source)
+                self.reply = {"output": [], **response}
 
     def body(self) -> JsonObject | None:
         # OpenAI asks that encrypted reasoning be taken from `output_item.done`. An item cut short has none.
