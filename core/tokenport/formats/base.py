@@ -12,7 +12,6 @@ traffic, and in which a fitted history can be written back. Its folder holds all
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 from tokenport.catalog import FormatRules, format_rules, rules_of
@@ -252,9 +251,9 @@ class BuiltinFormat(Format):
     def __post_init__(self) -> None:
         _BY_NAME.setdefault(self.name, self)
 
-    @cached_property
+    @property
     def rules(self) -> FormatRules:  # type: ignore[override]
-        return self.dialect_rules or format_rules(self.name)  # only a count or a call needs them loaded
+        return self.dialect_rules or format_rules(self.name)  # loaded on first use, and not on import
 
     def prepare(self, request: Request, target: Target) -> tuple[Request, tuple[Note, ...]]:
         return prepare(request, self.handover(target, self.name, self.rules))

@@ -11,8 +11,7 @@ from tokenport import errors
 from tokenport.catalog.rulebook import load
 from tokenport.errors import ContextOverflowError, InvalidRequestError, ProviderError, RateLimitError
 from tokenport.json_values import as_list
-from tokenport.messages import JsonObject
-from tokenport.messages.blocks import parse_frozen
+from tokenport.messages import JsonObject, parse_frozen
 from tokenport.secrets import hide_credentials
 
 _MAX_MESSAGE_LENGTH = 2000

@@ -1,6 +1,6 @@
 """Where a format or a framework keeps things in its messages.
 
-After a fit, `reading/history.py` uses this to change a caller's own messages only where they were cut.
+After a fit, `reading/editing.py` uses this to change a caller's own messages only where they were cut.
 """
 
 import copy

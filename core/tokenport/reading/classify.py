@@ -10,8 +10,7 @@ from tokenport.errors import InputError, check_type
 from tokenport.formats import FORMATS
 from tokenport.formats.fields import Fields
 from tokenport.json_values import as_list, value_at
-from tokenport.messages import JsonObject, Media, Request, serialize
-from tokenport.messages.blocks import parse_frozen
+from tokenport.messages import JsonObject, Media, Request, parse_frozen, serialize
 from tokenport.reading import frameworks
 from tokenport.reading.detection import MESSAGES_KEYS, formats_by
 

@@ -9,16 +9,15 @@ from tokenport.formats.failures import provider_error
 from tokenport.formats.fields import plain
 from tokenport.formats.shapes import put
 from tokenport.json_values import dict_or_empty, present, value_at
-from tokenport.messages import Media, Message, Request, Target, Text, Tool, ToolCall, ToolResult
-from tokenport.messages.blocks import Part
-from tokenport.reading.history import History
+from tokenport.messages import Media, Message, Part, Request, Target, Text, Tool, ToolCall, ToolResult
+from tokenport.reading.editing import SourcedRequest
 from tokenport.reading.inputs import TOOL_LISTS, as_items, format_of_tool, is_mcp_tool, tool_object
 from tokenport.reading.lists import read_items
 
 _NO_FILE = Text("[a file, which this model cannot be shown in a tool's result]")
 
 
-def with_tool(tools: Any, tool: Tool, history: History, target: Target) -> Any:
+def with_tool(tools: Any, tool: Tool, history: SourcedRequest, target: Target) -> Any:
     """The caller's tools and one more, spelled alike. `None` unless they and the history are an SDK's."""
     forms = [source.form for source in history.sources]
     if not forms or not all(isinstance(form, BuiltinFormat) for form in forms):

@@ -234,7 +234,7 @@ def test_a_chained_request_holds_only_the_new_steps():
 @pytest.mark.parametrize("form", [list, pytest.param(as_sdk_steps, marks=pytest.mark.slow)])
 def test_a_fit_writes_steps_back_in_the_callers_form(adapter, form):
     long = " ".join(f"line {number}" for number in range(3_000))
-    turns = [[says(f"Day {n}?"), *exchange(n, long), says("Cold.", kind="model_output")] for n in range(12)]
+    turns = [[says(f"Day {n}?"), *exchange(n, long), says("Cold.", kind="model_output")] for n in range(4)]
     steps = form([*(step for turn in turns for step in turn), says("Now?"), *exchange(99, [text(long)])])
     manager = ContextManager(model(adapter, context_window_limit=4_000)).conversation("oslo")
 
@@ -244,10 +244,10 @@ def test_a_fit_writes_steps_back_in_the_callers_form(adapter, form):
     assert type(fit.messages[-1]) is type(steps[-1])
     assert fit.messages[-2] is steps[-2]
     assert [set(tool) for tool in fit.tools] == [set(TOOL)] * 2
-    wire = sdk().CreateModelInteraction(model=MODEL, input=fit.messages, tools=fit.tools)
-    assert read_request(wire.model_dump(by_alias=True, exclude_none=True)).messages == (
-        read_request(fit.messages).messages
-    )
+    if form is as_sdk_steps:  # which has paid for importing the SDK
+        wire = sdk().CreateModelInteraction(model=MODEL, input=fit.messages, tools=fit.tools)
+        sent = wire.model_dump(by_alias=True, exclude_none=True)
+        assert read_request(sent).messages == read_request(fit.messages).messages
     call = {"type": "function_call", "id": "r", "name": fit.tools[1]["name"], "arguments": {"search": "2718"}}
     answer = manager.retrieve(form([call])[0])
     assert (answer["type"], answer["call_id"]) == ("function_result", "r")

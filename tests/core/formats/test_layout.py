@@ -14,7 +14,7 @@ from tokenport.reading.sdks import read_call
 PACKAGE = Path(tokenport.__file__).parent
 SHARED = [
     *(path for path in sorted(PACKAGE.glob("formats/*.py")) if path.name != "__init__.py"),
-    *(PACKAGE / f"reading/{name}.py" for name in ("classify", "detection", "history", "sdks", "usage")),
+    *(PACKAGE / f"reading/{name}.py" for name in ("classify", "detection", "editing", "sdks", "usage")),
 ]
 FOLDERS = "|".join(path.parent.name for path in PACKAGE.glob("formats/*/wire.toml"))
 CONSTANTS = r"\b(ANTHROPIC|BEDROCK|GEMINI|OPENAI|CHAT|RESPONSES)(_[A-Z]+)?\b"

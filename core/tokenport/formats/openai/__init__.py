@@ -11,8 +11,8 @@ from tokenport.formats.fields import Fields, write_function
 from tokenport.formats.replies import usage_from
 from tokenport.json_values import as_list, present, value_at
 from tokenport.messages import Opaque, ToolResult, with_extras
-from tokenport.messages.request import ResponseSchema, Thinking, Tool, ToolChoice, ToolMode, Usage
 from tokenport.messages.blocks import MEDIA_TYPES, Document, Json, JsonObject, Media, Part, ResultBlock
+from tokenport.messages.request import ResponseSchema, Thinking, Tool, ToolChoice, ToolMode, Usage
 
 _MODES: dict[str, ToolMode] = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 _READ_KEYS = ("prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens", "cache_read_input_tokens")
