@@ -19,7 +19,7 @@ from tokenport.catalog.ids import host_at
 from tokenport.counting.families import register_family
 from tokenport.counting.family import Family, Profile
 from tokenport.counting.tally import Tally
-from tokenport.counting.text.files import gguf_tokenizer
+from tokenport.counting.text.model_files import gguf_tokenizer
 from tokenport.counting.text.tokenizer import Tokenizer
 from tokenport.errors import AuthenticationError, TokenportError, UnavailableError, UnsupportedError, require
 from tokenport.formats import *

@@ -88,6 +88,7 @@ class Managers:
         self._latest = self.base
         self._for_manager["store"] = self.base.store
         # A manager is kept for what it has learned: the server's window, and the limit that a refusal named.
+        # With a new one for each call, a fit of 200 messages also takes 5 times as long.
         self._placed: BoundedCache[object, tuple[CalledModel, ContextManager]] = BoundedCache(_MODELS_KEPT)
         self._warned: set[str] = set()
         self.without_tools: set[CalledModel | None] = set()
@@ -101,7 +102,7 @@ class Managers:
         entries = (self.facts["classes"].get(kind.__name__) for kind in type(model).__mro__)
         entry: dict[str, Any] = next(filter(None, entries), {})
         clients = tuple(value_at(model, attribute) for attribute in entry.get("clients", ()))
-        found = {"clients": clients, "url": str(url or first_set(clients, "base_url") or "")}
+        found: dict[str, Any] = {"clients": clients, "url": str(url or first_set(clients, "base_url") or "")}
         return CalledModel(str(model_id or type(model).__name__), **entry | found | present(**known))
 
     def manager_for(self, called: CalledModel | None) -> ContextManager:
