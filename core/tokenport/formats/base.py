@@ -150,7 +150,7 @@ BodyEdit: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Keywords:
-    """The words by which `reading/detection.py` knows a format.
+    """The words and paths by which shared code knows a format. `formats_by` in reading/ looks them up.
 
     Input that holds a listed word can only be in a format that lists it. Chat and Anthropic's both list the
     body key `max_tokens`, so a body that has it is in one of those two. An unlisted word says nothing.

@@ -9,7 +9,7 @@ from tokenport.errors import InputError
 from tokenport.formats import FORMATS, Format, format_named
 from tokenport.formats.fields import Fields, plain
 from tokenport.formats.replies import USAGE_KEYS, usage_from, with_billed_apart
-from tokenport.json_values import dict_or_empty
+from tokenport.json_values import dict_or_empty, present
 from tokenport.messages import JsonObject, Message, Reasoning, Usage, UsageBasis, serialize
 from tokenport.reading.detection import either, formats_by
 
@@ -50,7 +50,7 @@ def read_usage(raw: Any, format: str | Format | None = None) -> Usage | None:
     for path in formats_by("usage_paths"):  # a stream's event may wrap the reply in one more object
         wrapper, _, key = path.rpartition(".")
         if not body.get("usage") and key in dict_or_empty(body.get(wrapper)):
-            body = body | body[wrapper]
+            body = present(service_tier=body.get("service_tier")) | body[wrapper]  # Groq's tier is outside
     holder = next((key for key in USAGE_KEYS if key in body), None)
     figures = Fields(body if holder is None else body[holder] or {}, "usage").source
     if not _FRAMEWORK_KEYS.isdisjoint(figures):

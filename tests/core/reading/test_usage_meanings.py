@@ -60,3 +60,12 @@ def test_usages_add_up():
     assert sum([CACHED], Usage()) == CACHED
     with pytest.raises(TypeError):
         CACHED + 1
+
+
+def test_usage_in_a_wrapper_is_read_apart_from_what_is_around_it():
+    figures = {"input_tokens": 10, "output_tokens": 2}
+    saved = {"role": "assistant", "content": "Hi", "metadata": {"usage": figures}}
+    groqs = {"choices": [], "service_tier": "flex", "x_groq": {"usage": {"prompt_tokens": 10}}}
+
+    assert read_usage(saved) == read_usage(figures)
+    assert (read_usage(groqs).input_tokens, read_usage(groqs).service_tier) == (10, "flex")
