@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.formats.base import dialect
