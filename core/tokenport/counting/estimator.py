@@ -138,7 +138,7 @@ class Estimator:
             beyond = whole.tokens - total.tokens
             framing = framing._replace(framing=framing.framing + beyond)
             total = whole._replace(content=total.content, framing=total.framing + beyond)
-        else:
+        elif tally.notes or tally.below or tally.above:
             remarks = Cost(uncertainty=Uncertainty(tally.below, tally.above), notes=tuple(tally.notes))
             total = _sum(total, remarks)
         unmeasured = total.tokens * self.profile.doubt
@@ -215,8 +215,8 @@ class Estimator:
         """Each message's part is remembered: counting 1,000 again takes 2 ms with this, and 30 ms without."""
         memo = self._memos.get((setting, is_current)) or self._memos.put((setting, is_current), Memo())
         parts: list[Any] = memo.get_each(messages)
-        if new := list(compress(count(), map(not_, parts))):
-            write = self.family.tally_message
+        if not all(parts):
+            new, write = list(compress(count(), map(not_, parts))), self.family.tally_message
             tallies = [self._tally(write, messages[index], setting, is_current) for index in new]
             for index, part in zip(new, self._new_parts(tallies), strict=True):
                 parts[index] = memo.put(messages[index], part)

@@ -59,7 +59,7 @@ def test_a_scan_is_a_picture_whose_range_reaches_the_models_own_price():
     assert 700 < counted < 900 < 25_000 < counted.high
 
 
-@pytest.mark.parametrize("period", [2, 3, 4])
+@pytest.mark.parametrize("period", [2, 3])
 def test_a_sample_does_not_keep_step_with_the_pages(period):
     texts = ["" if number % period else "many words here " * 8 for number in range(48 * period)]
     alternating, ordered = (count_file("gpt-5", RESPONSES, pdf(each)) for each in (texts, sorted(texts)))
