@@ -21,6 +21,8 @@ from tests.integrations.bodies import LONG, check_count, members, without_retrie
 from tokenport import FitEvent, get_model
 from tokenport.integrations.openai_agents import with_context
 
+pytestmark = pytest.mark.slow
+
 MODEL_ID = "gpt-5.4-mini"
 IMAGE_URL = f"data:image/png;base64,{base64.b64encode(PNG).decode()}"
 
@@ -191,7 +193,6 @@ def send(server, api, agent, given):
     return server.requests[0].json
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("api", ["openai", "openai-chat"])
 @pytest.mark.parametrize("name", SAMPLES)
 def test_what_we_count_is_what_is_sent(server, name, api):

@@ -23,6 +23,8 @@ from tests.integrations.bodies import LONG, check_count, members, without_retrie
 from tokenport import FitEvent, get_model
 from tokenport.integrations.pydantic_ai import ContextCapability
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.filterwarnings("ignore")  # of settings that a provider does not take
 
 NAMES = {
@@ -292,7 +294,6 @@ def send(server, model, options, *capabilities):
     return server.requests[0].json
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_what_we_count_is_what_is_sent(server, name):
     refusals = []
