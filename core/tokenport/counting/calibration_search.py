@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.counting.regression import ADVISED_ROWS, CalibrationSearch, Row

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.counting.text import Counted, count_texts
