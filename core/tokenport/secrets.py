@@ -64,7 +64,7 @@ CREDENTIAL_FIELD, CREDENTIAL_PARAMETER = _with_pieces("${field}"), _with_pieces(
 SAVED_HEADERS: Mapping[str, list[str]] = _RULES["saved_headers"]
 PATTERNS = tuple(_pattern(**each) for each in _RULES["strict"])
 _LOOSE_PATTERNS = tuple(_pattern(**each) for each in _RULES["loose"])
-_HEADER_PATTERNS = {_with_pieces(each["header"]): _pattern(**each) for each in _RULES["headers"]}
+_HEADER_PATTERNS = {re.compile(_with_pieces(each["header"])): _pattern(**each) for each in _RULES["headers"]}
 
 
 def replace_secrets(
@@ -109,7 +109,7 @@ def header_kind(name: str) -> str | None:
 
 def header_value_patterns(name: str) -> list[SecretPattern]:
     """The pattern for the secret parts of a header's value, if it has any."""
-    return [pattern for names, pattern in _HEADER_PATTERNS.items() if re.fullmatch(names, name.lower())][:1]
+    return [pattern for names, pattern in _HEADER_PATTERNS.items() if names.fullmatch(name.lower())][:1]
 
 
 def environment_patterns() -> list[SecretPattern]:

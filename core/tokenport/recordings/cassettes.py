@@ -20,7 +20,7 @@ from typing import Any
 
 from tokenport.errors import InputError, require
 from tokenport.files import decode_text, write_atomically
-from tokenport.json_values import as_list, compact_json, parse_json, value_at, well_formed
+from tokenport.json_values import as_list, compact_json, dict_or_empty, parse_json, value_at, well_formed
 from tokenport.recordings import http
 from tokenport.recordings.http import Exchange, Frame, decode_frames, decompress, encode_frames, is_text
 from tokenport.recordings.sources import LINES_SUFFIXES, skip_blank
@@ -217,7 +217,7 @@ def _own_body(message: _Fields, encoding: str) -> bytes:
 
 
 def _har_body(message: _Fields, encoding: str) -> bytes:
-    content = message.get("postData") or message.get("content")
+    content: Any = message.get("postData") or message.get("content")
     body: str | bytes = text if isinstance(text := value_at(content, "text"), str) else ""
     match content:
         case {"text": str(), "encoding": "base64"} | {"text": str(), "_isBinary": True}:
@@ -317,10 +317,9 @@ def _from_har(entry: Any) -> Any:
     match entry:
         case {"request": {"url": str(url)}} if url.startswith(("ws:", "wss:")):
             return _NOT_HTTP
-        case {"request": dict()} if isinstance(response := entry.get("response") or {}, dict):
-            # Browsers write -1, null or nothing for a request that got no answer.
-            if response.get("status") in (-1, None, ""):
-                return entry | {"response": response | {"status": 0}}
+        # Browsers write -1, null or nothing for a request that got no answer.
+        case {"request": dict()} if value_at(entry, "response.status") in (-1, None, ""):
+            return entry | {"response": dict_or_empty(entry.get("response")) | {"status": 0}}
     return entry
 
 

@@ -211,9 +211,10 @@ class Run:
 
     @pytest.hookimpl(optionalhook=True)  # xdist's
     def pytest_testnodedown(self, node: Any) -> None:
-        if notes := getattr(node, "workeroutput", {}).get("tokenport"):
-            for ours, theirs in zip((self.opened, self.unplayed, self._unclaimed), notes, strict=True):
-                ours.update(theirs)
+        opened, unplayed, unclaimed = getattr(node, "workeroutput", {}).get("tokenport", ((), (), ()))
+        self.opened.update(opened)
+        self.unplayed.update(unplayed)
+        self._unclaimed.update(unclaimed)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         strict = self.config.getoption("strict_cassettes")

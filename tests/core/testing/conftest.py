@@ -9,16 +9,24 @@ from scripts.stand_in import Answer, serve
 from tokenport.testing import use_cassette
 
 
-@pytest.fixture
-def server():
+@pytest.fixture(scope="module")
+def running_server():
     with serve() as stand_in:
         yield stand_in
 
 
+@pytest.fixture
+def server(running_server):
+    running_server.reset()
+    vars(running_server).pop("answer", None)  # an earlier test's own
+    return running_server
+
+
 @pytest.fixture(autouse=True)
-def quick_clients(monkeypatch):
-    """A new client spends its time on loading certificates."""
+def quick_clients_and_files(monkeypatch):
+    """A new client spends its time on loading certificates, and a recording on waiting for the disk."""
     monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_, **__: None)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

@@ -62,21 +62,26 @@ def everything_in(path):
     return path.read_text() + bodies.decode(errors="replace")
 
 
-@pytest.mark.parametrize(("text", "secret", "kind"), LEAKS)
-def test_what_plain_vcrpy_leaks_is_found_and_we_save_none_of_it(server, path, recording, text, secret, kind):
+def test_what_plain_vcrpy_leaks_is_found_and_we_save_none_of_it(server, path, recording):
+    def still_shown(text):
+        return [kind for _, secret, kind in LEAKS if secret in text]
+
+    def echoes():
+        return " ".join(json.loads(post(server.url, {"text": text}))["text"] for text, _, _ in LEAKS)
+
     server.answer = lambda request: Answer([request.body])
-    with vcr.use_cassette(str(path)):
-        post(server.url, {"text": text})
+    with vcr.use_cassette(str(path), record_mode="all"):
+        echoes()
     findings = find_secrets(path)
-    assert [finding.kind for finding in findings] == [kind, kind]
-    assert secret not in repr(findings)
+    assert [finding.kind for finding in findings] == [kind for _, _, kind in LEAKS for _ in range(2)]
+    assert still_shown(repr(findings)) == []
 
     with recording():
-        assert secret.encode() in post(server.url, {"text": text})
-    assert secret not in everything_in(path)
+        assert len(still_shown(echoes())) == len(LEAKS)
+    assert still_shown(everything_in(path)) == []
     assert find_secrets(path) == []
     with use_cassette(path):
-        assert secret not in json.loads(post(server.url, {"text": text}))["text"]
+        assert still_shown(echoes()) == []
 
 
 def test_headers_are_allow_listed_and_a_key_that_an_error_repeats_goes_too(server, path, recording):

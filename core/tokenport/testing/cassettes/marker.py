@@ -164,11 +164,13 @@ def _projects_frames(entry: TracebackType | None, root: Path) -> TracebackType |
 
     `Traceback.filter` would not do, since pytest goes back to the raw frames as it writes its report.
     """
-    if entry is None:
-        return None
-    path, rest = Path(entry.tb_frame.f_code.co_filename), _projects_frames(entry.tb_next, root)
-    is_own = path.is_relative_to(root) and "site-packages" not in path.parts
-    return TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno) if is_own else rest
+    while entry:
+        path = Path(entry.tb_frame.f_code.co_filename)
+        if path.is_relative_to(root) and "site-packages" not in path.parts:
+            rest = _projects_frames(entry.tb_next, root)
+            return TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+        entry = entry.tb_next
+    return None
 
 
 def _add_fixtures(item: Any) -> None:

@@ -81,8 +81,8 @@ class Cassette(transports.Interceptor):
 
     def _keys(self, call: HttpRequest) -> list[MatchKey]:
         """Before and after the user's filters, since a cassette may be older than they are."""
-        filtered = self._redacted(self.filters.on_request(call))
-        versions = [filtered] if filtered == call.request() else [call, filtered]
+        has_filters = self.options.redact or self.filters.is_configured
+        versions = [call, self._redacted(self.filters.on_request(call))] if has_filters else [call]
         return [key_of(scrub_request(each, call), self.options) for each in versions]
 
     def _shared_path(self, call: HttpRequest) -> Path:

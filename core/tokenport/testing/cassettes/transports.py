@@ -285,7 +285,7 @@ def vcr_filters(item: Any) -> VcrFilters:
     if item is None:
         return VcrFilters(vcr.VCR(), {})
     if _FILTERS not in item.stash:
-        recorder, config = vcr.VCR(), {}
+        recorder, config = vcr.VCR(), dict[str, Any]()
         # pytest has no public way to ask for a fixture from outside a test's or a fixture's arguments.
         with suppress(pytest.FixtureLookupError):
             if isinstance(item, pytest.Function | pytest.DoctestItem):

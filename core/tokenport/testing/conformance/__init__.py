@@ -1,6 +1,6 @@
 """`AdapterConformance`: the checks that every adapter passes.
 
-A check that fails says what it saw, and adds the advice that advice.toml has under its assertion's name.
+A check that fails says what it saw, and adds the advice that checks.toml has under its assertion's name.
 `prompts` holds the requests that the checks make, and `harness` the failing server and the fixtures.
 """
 
@@ -14,7 +14,7 @@ from unittest import mock
 
 import pytest
 
-from tokenport.errors import RateLimitError, TokenportError, UnavailableError
+from tokenport import errors
 from tokenport.json_values import parse_json
 from tokenport.messages import Message, Reply, Request, TextDelta, ToolCallDelta, ToolChoice, ToolResult
 from tokenport.model import Model, counter_of
@@ -152,7 +152,7 @@ class AdapterConformance(Harness):
         opening = events[:1] if len(events) > 1 else []
         with mock.patch.object(answering_model, "send_stream", return_value=iter(opening)):
             outcome = harness.outcome_of(lambda: list(answering_model.stream(QUESTION)))
-        if not isinstance(outcome, UnavailableError):
+        if not isinstance(outcome, errors.UnavailableError):
             self._fail("cut_stream", f"A stream that ended early gave {outcome!r}.")
 
     @needs("tools", "generate or stream")
@@ -184,12 +184,10 @@ class AdapterConformance(Harness):
             ways = self._ways(model, run_async, "native_count")
             for failure, (way, call) in product(failures, ways.items()):
                 count = failing_server.outcome(failure, call, QUESTION)
-                code, notes = FAILURES[failure].note, list(getattr(count, "notes", ()))
-                # Some SDKs read a page as an empty answer, which looks like a server without a counter.
-                codes = (code, "native_unsupported") if failure == "web_page" else (code,)
-                if not any(note.code in codes for note in notes):
-                    seen = f"{_after(failure)}, {way} gave {count!r} with the notes {notes}"
-                    self._fail("fallback", f"{seen}, not a fallback noted {code!r}.", failure)
+                notes, expected = list(getattr(count, "notes", ())), FAILURES[failure]
+                if not any(note.code in expected.notes for note in notes):
+                    seen = f"After {expected.name}, {way} gave {count!r} with the notes {notes}"
+                    self._fail("fallback", f"{seen}, not a fallback noted {expected.notes[0]!r}.", failure)
 
     @needs("generate or stream")
     def test_a_failed_generation_raises_the_right_error(self, failing_server: Server, run_async: Run) -> None:
@@ -256,12 +254,12 @@ class AdapterConformance(Harness):
 
     def _check_errors(self, server: Server, ways: _Ways, failures: list[str]) -> None:
         for (way, call), failure in product(ways.items(), failures):
-            outcome, error = server.outcome(failure, call, QUESTION), FAILURES[failure].error
-            if not isinstance(outcome, error):
-                seen = f"{_after(failure)}, {way} gave {outcome!r}, not {error.__name__}."
-                self._fail(failure if failure in ("overflow", "silence") else "error", seen, failure)
-            elif isinstance(outcome, RateLimitError) and outcome.retry_after != harness.RETRY_AFTER:
-                self._fail("retry_after", f"{way} lost the Retry-After header of HTTP 429.")
+            outcome, expected = server.outcome(failure, call, QUESTION), FAILURES[failure]
+            if not isinstance(outcome, getattr(errors, expected.error)):
+                seen = f"After {expected.name}, {way} gave {outcome!r}, not {expected.error}."
+                self._fail(expected.advice, seen, failure)
+            elif isinstance(outcome, errors.RateLimitError) and outcome.retry_after != harness.RETRY_AFTER:
+                self._fail("retry_after", f"{way} lost the Retry-After header of {expected.name}.")
 
     def _parts_written(self, model: Model) -> dict[str, Contrast]:
         """The parts that the model's format writes into a body. It must note the loss of any other."""
@@ -272,7 +270,7 @@ class AdapterConformance(Harness):
                 continue
             try:
                 one, other = model.render(part.one), model.render(part.other)
-            except TokenportError:  # a refusal hides nothing
+            except errors.TokenportError:  # a refusal hides nothing
                 continue
             if one.body != other.body:
                 written[name] = part
@@ -312,7 +310,3 @@ class AdapterConformance(Harness):
             if parse_json(text or "{}") != call.arguments:
                 self._fail("call_deltas", f"{way} yielded the arguments {text!r}, but replied {call!r}.")
         return reply
-
-
-def _after(failure: str) -> str:
-    return f"After {failure.replace('http', 'HTTP').replace('_', ' ')}"

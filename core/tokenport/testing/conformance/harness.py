@@ -15,12 +15,13 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import pytest
 
-from tokenport import errors
 from tokenport.catalog.rulebook import load
 from tokenport.errors import InputError
 from tokenport.messages import JsonObject
 from tokenport.model import Model
 from tokenport.testing.conformance.prompts import PARTS
+
+_CHECKS = load("checks.toml", "tokenport.testing.conformance")
 
 # The server: on loopback, it fails every request, in the way that it is told to.
 
@@ -31,27 +32,19 @@ PATIENCE_SECONDS = 10.0
 
 
 class Failure(NamedTuple):
-    error: type[errors.ProviderError]
-    note: str
-    """The code that labels a count which fell back."""
+    name: str
+    error: str
+    """The name of the exception that a call must raise."""
+    notes: list[str]
+    """The codes that may label a count which fell back."""
     status: int | None = None
     message: str = ""
+    """Empty for an overflow, which is told in the author's words."""
+    advice: str = "error"
+    """The assertion whose advice is given for a wrong exception."""
 
 
-FAILURES = {
-    "http_400": Failure(errors.InvalidRequestError, "native_rejected", 400, "The request is malformed."),
-    "http_401": Failure(errors.AuthenticationError, "native_denied", 401, "Access is denied."),
-    "http_404": Failure(errors.ModelNotFoundError, "native_unsupported", 404, "There is no such model."),
-    "http_413": Failure(errors.RequestTooLargeError, "native_rejected", 413, "That is too many bytes."),
-    "http_429": Failure(errors.RateLimitError, "native_throttled", 429, "Slow down."),
-    "http_500": Failure(errors.UnavailableError, "native_unavailable", 500, "Something broke."),
-    "http_503": Failure(errors.UnavailableError, "native_unavailable", 503, "Come back later."),
-    "overflow": Failure(errors.ContextOverflowError, "native_too_long", 400),  # in the author's words
-    "web_page": Failure(errors.UnavailableError, "native_unavailable"),
-    "broken_connection": Failure(errors.UnavailableError, "native_unavailable"),
-    "silence": Failure(errors.UnavailableError, "native_unavailable"),
-}
-"""By the name that waives each."""
+FAILURES = {waiver: Failure(**fields) for waiver, fields in _CHECKS["failures"].items()}
 QUICK_FAILURES = [name for name in FAILURES if name != "silence"]
 """Those that a client notices without waiting."""
 
@@ -142,8 +135,7 @@ HOOKS = {
 CAPABILITIES = (*HOOKS, "tools", "images")
 OPTIONS = {"context_window_limit": 1_234, "counting": ("heuristic",), "timeout": 12, "max_retries": 5}
 """Some of the options that every model takes."""
-_ADVICE = load("advice.toml", "tokenport.testing.conformance")
-_WAIVABLE = sorted({*_ADVICE["waivable"], *OPTIONS, *PARTS, *FAILURES})
+_WAIVABLE = sorted({*_CHECKS["waivable"], *OPTIONS, *PARTS, *FAILURES})
 
 Run: TypeAlias = Callable[[Coroutine[Any, Any, Any]], Any]
 Test = TypeVar("Test", bound=Callable[..., None])
@@ -255,13 +247,13 @@ class Harness:
         return any(capability in self.capabilities for capability in need.split(" or "))
 
     def _fail(self, assertion: str, seen: str, case: str | None = None) -> None:
-        """Fail the test with what was seen and the assertion's advice in advice.toml, unless it is waived.
+        """Fail the test with what was seen and the assertion's advice in checks.toml, unless it is waived.
 
         `case` is the option, the part or the failure that the assertion was made for, and waives it.
         """
-        waiver = assertion if assertion in _ADVICE["waivable"] else case
+        waiver = assertion if assertion in _CHECKS["waivable"] else case
         if waiver not in self.waived:
-            advice = (_ADVICE["waivable"] | _ADVICE["other"])[assertion]
+            advice = (_CHECKS["waivable"] | _CHECKS["other"])[assertion]
             way_out = f"\nIf this cannot hold, {_how_to_waive(waiver)}" if waiver else ""
             pytest.fail(f"{seen} {advice}{way_out}", pytrace=False)
 
