@@ -124,7 +124,7 @@ _Check: TypeAlias = Callable[[Any, str], Any]
 """Takes a value and its place, for errors. Returns the value as it is to be kept."""
 
 
-@cache  # it reads annotations, which takes 10 times as long as to build a block
+@cache  # it reads annotations, which takes 19 times as long as to build a block
 def _checks(kind: type) -> dict[str, tuple[set[Any], _Check, str]]:
     """For each field: the types of value that need no check, the check for any other, and its place."""
     ours = next(base for base in kind.__mro__ if base.__module__.startswith("tokenport."))

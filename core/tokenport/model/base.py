@@ -579,10 +579,10 @@ class Model(ABC):  # noqa: B024 - every hook is optional
     def _reported(self, way: Callable[[Request], TokenCount], messages: Messages, fields: Any) -> TokenCount:
         """Count or project, and tell the observer, unless this is only a step of a projection."""
         started, request = time.perf_counter(), self._own_counter.read(messages, **fields)
-        count = way(request)  # which may refresh the limits, and so change the counter
-        count = self._own_counter.with_held_part(request, count)
+        count, current = way(request), self._own_counter  # counting may have refreshed the limits
+        count = current.with_held_part(request, count)
         if self._event_observer and _projecting.get() is not self._innermost:
-            self._own_counter.recent_counts.put(request_digest(request), count)
+            current.recent_counts.put(request_digest(request), count)
             outcomes.notify(self, outcomes.CountEvent, started, count=count)
         return count
 

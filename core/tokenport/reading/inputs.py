@@ -168,7 +168,7 @@ def _read_messages(
     items: Sequence[Any], prefer: str | None, detect: lists.Detect | None = None
 ) -> SourcedRequest:
     """Read a list of messages. They may mix forms, unless `detect` is given to name their one format."""
-    if set(map(type, items)) <= {Message}:
+    with suppress(InputTypeError):  # raised unless all are tokenport's own, which need no reading
         return SourcedRequest(Request(items))
     return _joined(
         items, lists.read_list(items, prefer, "messages", detect, is_named=bool(detect and prefer))

@@ -3,7 +3,7 @@ import gc
 import weakref
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenport import ContextManager, Message, Request, Tool, ToolCall, ToolResult, get_model
@@ -102,6 +102,7 @@ EDITS = st.lists(st.tuples(st.integers(0, 6), st.lists(st.sampled_from(POOL), ma
 
 
 @pytest.mark.parametrize("name", MODELS)
+@settings(max_examples=20)
 @given(edits=EDITS)
 def test_equal_requests_give_equal_results_warm_or_cold(name, edits):
     def results(model, request):

@@ -69,6 +69,16 @@ def test_a_repr_leaves_out_the_bytes():
     assert repr(Image(PNG)) == f"Image(data=<{len(PNG)} bytes>, media_type='image/png')"
 
 
+def test_a_subclass_may_add_fields_of_any_type():
+    @dataclasses.dataclass(frozen=True)
+    class Tagged(Text):
+        tags: "set[str]"
+
+    assert Tagged("a", {"b"}).tags == {"b"}
+    with pytest.raises(InputError, match="text: expected str"):
+        Tagged(5, set())
+
+
 def test_a_pydantic_model_is_a_schema():
     class Place(BaseModel):
         city: str
@@ -96,6 +106,7 @@ def self_containing():
         (lambda: Tool("f", parameters=self_containing()), "Tool.parameters: JSON is nested more than 128"),
         (lambda: Image("photos/cat.png"), "Image.data: not valid base64"),
         (lambda: Image(), "exactly one of data, url and file_id"),
+        (lambda: Tool("f", strict="yes"), "Tool.strict: expected bool, got str"),
         (lambda: Limits(0), "Limits.input: must be at least 1"),
         (lambda: Usage(input_tokens=-1), "Usage.input_tokens"),
     ],

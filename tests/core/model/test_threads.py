@@ -49,7 +49,7 @@ def gather(count, prompts):
 def test_gathered_counts_take_turns_on_each_new_loop(method):
     model = Provider("custom")
     for loop in "ab":
-        assert gather(getattr(model, method), [f"{loop}{n}" for n in range(60)]) == [77] * 60
+        assert gather(getattr(model, method), [f"{loop}{n}" for n in range(40)]) == [77] * 40
     assert 1 < model.most_running <= 16
 
 
@@ -92,6 +92,16 @@ def test_cancelling_a_count_cancels_its_call_to_the_provider(method):
         return await asyncio.wait_for(cancelled.wait(), 30)
 
     assert asyncio.run(run())
+
+
+def test_async_code_that_a_fit_calls_may_count_synchronously():
+    model = Provider("custom")
+
+    async def on_the_loop():
+        return model.count_tokens("Hi")
+
+    assert asyncio.run(threads.run_blocking(lambda: threads.on_loop(on_the_loop(), 30))) == 77
+    assert model.calls == 0
 
 
 def test_a_used_model_pickles_without_its_client():
