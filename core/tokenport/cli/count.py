@@ -93,12 +93,9 @@ class _Sum:
         yield figure("Requests", self.requests if with_requests else "", "requests: {}")
         yield figure("Tokens", self.tokens, "{} tokens", style="bold")
 
-        dash, either_way = ("–", "±") if output.has_unicode() else ("-", "+-")
         doubt = 100 * max(self.tokens - self.low, self.high - self.tokens) / max(self.tokens, 1)
         rounded_up = math.ceil(doubt * 10) / 10 if doubt <= 9.9 else math.ceil(doubt)
-        full, brief = (
-            (f"{self.low:,}{dash}{self.high:,}", f"{either_way}{rounded_up}%") if doubt else ("", "")
-        )
+        full, brief = (f"{self.low:,}–{self.high:,}", f"±{rounded_up}%") if doubt else ("", "")
         yield figure("Range", full, brief=brief, spare=2)
         yield Cell("Method", "+".join(self.methods), style="yellow" if "heuristic" in self.methods else "")
 
@@ -106,16 +103,18 @@ class _Sum:
         if limits.source == "default":
             full, brief = f"{full} assumed", f"{brief}?"
         yield figure("Window", full, "window {}", brief)
-        used = _used(self.fullest.utilization, not self.misfits, 10 if drawing.width() >= 100 else 5)
+        used = _gauge(self.fullest.utilization, not self.misfits, 10 if drawing.width() >= 100 else 5)
         yield Cell("Fullest", used, "fullest {}") if is_batch or is_summed_up else Cell("Used", used)
         yield figure("Cost", "" if self.cost is None else dollars(self.cost, fine=True), spare=1)
         yield figure("Over", (with_requests and self.misfits) or "", "{} over", style="bold red")
 
 
-def _used(utilization: float, fits: bool, cells: int) -> Text:
-    colour = "red" if not fits else "yellow" if utilization >= _NEARLY_FULL else "green"
-    share = f" {percent(utilization):>5}", "" if fits else "bold red"
-    return Text.assemble(drawing.gauge(utilization, cells, colour), share)
+def _gauge(share: float, fits: bool, cells: int) -> Text:
+    """The share of a window that is used, as a bar on a track, so that the room left shows too."""
+    colour = "red" if not fits else "yellow" if share >= _NEARLY_FULL else "green"
+    whole, half = divmod(max(int(min(share, 1) * cells * 2), share > 0), 2)
+    gauge = styled("━" * whole + "╸" * half, colour) + styled("─" * (cells - whole - half), "dim")
+    return gauge + styled(f" {percent(share):>5}", "" if fits else "bold red")
 
 
 def _short_names(results: Iterable[Result]) -> dict[str, str]:
@@ -182,11 +181,11 @@ class Report:
         walked = [file for file in self._files if file.source.in_folder]
         is_summed_up = len(walked) > _MOST_FILES
         short = _short_names(each.fullest for each in self._by_model.values())
-        sections = [[*self._table(short, is_summed_up), *self._together(walked, short)]]
-        sections += [[*self._largest_files(walked, short, is_summed_up)], *map(list, self._growths)]
+        table = [*self._table(short, is_summed_up), *self._together(walked, short)]
+        sections = [table, self._largest_files(walked, short, is_summed_up), *self._growths]
         largest = sorted(self._breakdowns, key=lambda each: -each[1])[:_LARGEST_PARTS]
         for title, _, chart in largest if is_summed_up else self._breakdowns:
-            sections.append([styled(title, "bold"), *chart] if self._inputs > 1 else [*chart])
+            sections.append([styled(title, "bold"), *chart] if self._inputs > 1 else chart)
         if errors:
             sections.append([styled(f"The figures leave out {plural(errors, 'bad input')}.", "red")])
         if self._total.misfits:  # which were named above
@@ -206,12 +205,8 @@ class Report:
             if lists_files and not title:
                 rows.append([Cell("Model", heading, style="bold")])
             for name, each in sums.items():
-                label = (
-                    Cell(title, heading)
-                    if title
-                    else Cell("Model", indent + name, brief=indent + short[name])
-                )
-                rows.append([label, *each.cells(is_batch, is_summed_up)])
+                model = Cell("Model", indent + name, brief=indent + short[name])
+                rows.append([Cell(title, heading) if title else model, *each.cells(is_batch, is_summed_up)])
         if len(rows) > 1 and not self._compares:
             rows.append([Cell("Model", "Total", style="bold"), *self._total.cells(is_batch, is_summed_up)])
         return drawing.table(rows, titled=bool(title))
@@ -220,11 +215,9 @@ class Report:
         """Whether a folder of text would fit as a whole."""
         texts = [file for file in walked if file.is_text]
         if texts and len(self._files) > 1:
-            shares = [
-                f"{percent(each.tokens / each.fullest.limits.input)} of the window of {short[name]}"
-                for name, each in self._by_model.items()
-            ]
-            yield styled(f"Together, the {len(self._files):,} files take {', and '.join(shares)}.")
+            used = {name: each.tokens / each.fullest.limits.input for name, each in self._by_model.items()}
+            shares = ", and ".join(f"{percent(used[name])} of the window of {short[name]}" for name in used)
+            yield styled(f"Together, the {len(self._files):,} files take {shares}.")
             if others := len(walked) - len(texts):
                 hold = "holds requests, and counts" if others == 1 else "hold requests, and count"
                 yield styled(f"Of those, {others:,} {hold} as such; --text takes every file as text.", "dim")
@@ -247,9 +240,8 @@ class Report:
                 line, fewest, requests = output.in_flags(text), min(names.values()), max(names.values())
                 names_itself = all(self._by_model[name].fullest.model.model_id in text for name in names)
                 if len(names) < len(self._by_model) and not names_itself:
-                    line = (
-                        f"{', '.join(names)}: {line}" if len(names) <= 2 else f"{len(names)} models: {line}"
-                    )
+                    whose = ", ".join(names) if len(names) <= 2 else f"{len(names)} models"
+                    line = f"{whose}: {line}"
                 if requests > 1:
                     span = f"{fewest:,} to {requests:,}" if fewest < requests else f"{requests:,}"
                     line += f" ({span} requests{' on each model' if len(names) > 1 else ''})"
@@ -361,7 +353,7 @@ def _turn_table(turns: Sequence[_Turn], *, alone: bool) -> Lines:
             row.append(Cell("Tokens", tokens + " " + bar, "{} tokens", brief=tokens))
             row.append(figure("Change", before and f"{result.count - before.result.count:+,}", spare=1))
         reported = result.reported or (styled("failed", "red") if failed else "")
-        used = _used(result.utilization, result.fits, 20 if room >= 120 else 10 if room >= 70 else 5)
+        used = _gauge(result.utilization, result.fits, 20 if room >= 120 else 10 if room >= 70 else 5)
         rows.append([*row, figure("Reported", reported, "reported {}", spare=2), Cell("Used", used)])
     return drawing.table(rows)
 

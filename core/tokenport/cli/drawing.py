@@ -23,6 +23,9 @@ Lines: TypeAlias = Iterable[RenderableType]
 _GAP, _UNBOUNDED, _NARROWEST_FOLD = 2, 10_000, 22
 _SHORTEST_LABEL, _SHORTEST_BAR, _LONGEST_BAR = 20, 5, 40
 
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_IN_ASCII = str.maketrans("█▏▎▍▌▋▊▉━╸─–", "#########+.-") | {ord("±"): "+-", ord("…"): "..."}
+
 
 def show(*sections: Lines) -> None:
     """Write the sections to standard output, with a blank line between them. Empty ones are left out."""
@@ -44,8 +47,8 @@ def _console() -> Console:
 
 
 def styled(text: str, style: str = "") -> Text:
-    """Any text from outside must come through here, so that it cannot steer the terminal."""
-    return Text.assemble((literal(text), style))
+    """All text comes through here, so that none can steer the terminal, or has a sign that it lacks."""
+    return Text.assemble((literal(text if has_unicode() else text.translate(_IN_ASCII)), style))
 
 
 def bullets(title: str, items: Iterable[str], style: str = "") -> Lines:
@@ -59,7 +62,7 @@ def shortened(text: Text, room: int, *, keep_end: bool = False) -> Text:
     """With `keep_end`, the cut is at the start, after any indent, as suits a path."""
     if text.cell_len <= room:
         return text
-    mark, text, name = "…" if has_unicode() else "...", text.copy(), text.plain.lstrip(" ")
+    mark, text, name = styled("…").plain, text.copy(), text.plain.lstrip(" ")
     if keep_end:
         start = text.plain.removesuffix(name) + mark
         return Text(start + set_cell_size(name[::-1], max(0, room - len(start)))[::-1])
@@ -157,22 +160,17 @@ class Bar(NamedTuple):
 
 def bar(share: float, cells: int, style: str) -> Text:
     """A bar that takes `share` of `cells`. Anything above nothing shows."""
-    full, parts = ("█", " ▏▎▍▌▋▊▉") if has_unicode() else ("#", " ")
-    whole, part = divmod(max(round(min(share, 1) * cells * len(parts)), share > 0), len(parts))
-    return styled(full * whole + parts[part].strip(), style)
-
-
-def gauge(share: float, cells: int, style: str) -> Text:
-    """A bar on a track, so that the room left shows too."""
-    full, half, track = "━╸─" if has_unicode() else "#+."
-    whole, part = divmod(max(int(min(share, 1) * cells * 2), share > 0), 2)
-    return Text.assemble((full * whole + half * part, style), (track * (cells - whole - part), "dim"))
+    whole, part = divmod(max(round(min(share, 1) * cells * 8), share > 0), 8)
+    return styled("█" * whole + _EIGHTHS[part].strip(), style)
 
 
 def chart(rows: Sequence[Bar], names: Sequence[str], longest_label: int, *, paths: bool = False) -> Lines:
     """A column of bars for each named model, all on one scale. Those that do not fit beside go below."""
     scale = max(max(row.tokens) for row in rows if row.colour) or 1
     digits = max(len(f"{tokens:,}") for row in rows for tokens in row.tokens)
+
+    # The models are shared out evenly over as few grids as can hold them. Labels then get the room that
+    # short bars leave, and the bars whatever the labels do not need.
     room, narrowest = width(), _GAP + digits + 1 + _SHORTEST_BAR
     across = math.ceil(len(names) / math.ceil(len(names) / max(1, (room - _SHORTEST_LABEL) // narrowest)))
     spare = room - across * narrowest
@@ -180,10 +178,6 @@ def chart(rows: Sequence[Bar], names: Sequence[str], longest_label: int, *, path
     labels = min(labels, longest_label, max(row.label.cell_len for row in rows))
     longest_bar = max(_LONGEST_BAR // across, 2 * _SHORTEST_BAR + 1)
     cells = max(1, min((room - labels) // across - _GAP - digits - 1, longest_bar))
-
-    def measure(row: Bar, tokens: int) -> Text:
-        drawn = bar(tokens / scale, cells, row.colour) if row.colour else ""
-        return Text.assemble((f"{tokens:>{digits},} ", row.style), drawn)
 
     for start in range(0, len(names), across):
         shown, column = slice(start, start + across), digits + 1 + cells
@@ -193,5 +187,7 @@ def chart(rows: Sequence[Bar], names: Sequence[str], longest_label: int, *, path
             grid.add_row("", *(Text(textwrap.fill(literal(name), column), "dim") for name in names[shown]))
         for row in rows:
             label = shortened(row.label, labels, keep_end=paths and bool(row.colour))
-            grid.add_row(label, *(measure(row, tokens) for tokens in row.tokens[shown]))
+            figures = (styled(f"{tokens:>{digits},} ", row.style) for tokens in row.tokens[shown])
+            bars = (bar(tokens / scale * bool(row.colour), cells, row.colour) for tokens in row.tokens[shown])
+            grid.add_row(label, *map(Text.assemble, figures, bars))
         yield from ("", grid) if start else (grid,)

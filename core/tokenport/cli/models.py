@@ -11,7 +11,7 @@ from tokenport.cli.output import tell, write_json
 from tokenport.errors import InputError, PluginError
 from tokenport.messages import Limits, ModelInfo
 from tokenport.model import counter_of
-from tokenport.model.limits import DEFAULT_LIMITS
+from tokenport.model.listings import DEFAULT_LIMITS
 from tokenport.registry import adapter_names, get_model, is_taken, load_adapter, split_name
 
 _Models = dict[str, tuple[ModelInfo, Limits]]
@@ -38,14 +38,9 @@ def run(query: str, *, as_json: bool) -> None:
 
 def _resolve(query: str) -> _Models:
     """The model that the query names in full, in whatever spelling, if there is one."""
-    if split_name(query)[0]:
-        name = query
-    elif adapter := adapter_for(query):
-        name = f"{adapter}:{query}"
-    elif adapter := adapter_for(resolved := lookup(query).id):  # a gateway's spelling
-        name = f"{adapter}:{resolved}"
-    else:
-        return {}
+    ids = query, lookup(query).id  # the second is for a gateway's spelling
+    with_adapters = (f"{adapter}:{each}" for each in ids if (adapter := adapter_for(each)))
+    name = query if split_name(query)[0] else next(with_adapters, "")
     if not name.partition(":")[2].strip() or (model := get_model(name)).limits.source == "default":
         return {}
     return {name: (counter_of(model).target.info, model.limits)}
@@ -61,13 +56,12 @@ def _search(query: str) -> _Models:
             tell("warning", str(error))
     taken = set(filter(is_taken, own))  # a plug-in that replaces a host's adapter has its own ids and limits
     names = [(adapter, info.id) for adapter, info in known_models()]
-    names += [(host, model_id) for host, model_id, *_ in hosted_models() if host not in taken]
+    names += [(host, model_id) for host, model_id in hosted_models() if host not in taken]
     names += [(adapter, model_id) for adapter in own for model_id in own[adapter]]
     for adapter, model_id in names:
         if adapter in own and _matches(query, name := f"{adapter}:{model_id}"):
-            known = own[adapter].get(model_id) or lookup(
-                model_id, adapter.removesuffix("-chat"), reroute=True
-            )
+            platform = adapter.removesuffix("-chat")
+            known = own[adapter].get(model_id) or lookup(model_id, platform, reroute=True)
             info = known if isinstance(known, ModelInfo) else replace(lookup(model_id), limits=known)
             if info.limits:
                 found[name] = info, info.limits
@@ -84,10 +78,8 @@ def _not_found(query: str) -> str:
     prefix, model_id = split_name(query)
     if nearest := suggest(model_id, prefix):
         return f"no model matches {query!r}: did you mean {f'{prefix}:{nearest}' if prefix else nearest!r}?"
-    return (
-        f"no model matches {query!r}; for a model that the catalog lacks, count assumes a window of "
-        f"{DEFAULT_LIMITS.input:,} unless you give --context-window-limit or --base-model"
-    )
+    assumed = f"for a model that the catalog lacks, count assumes a window of {DEFAULT_LIMITS.input:,}"
+    return f"no model matches {query!r}; {assumed} unless you give --context-window-limit or --base-model"
 
 
 def _status(info: ModelInfo) -> Cell:

@@ -12,7 +12,7 @@ from pathlib import Path
 from string import Template
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from tokenport.cli.output import literal, write
 from tokenport.errors import InputError
@@ -23,13 +23,13 @@ _NAME = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
 _LONGEST_NAME = 40
 
 
-def new_adapter(
-    name: Annotated[str, Argument(metavar="NAME", help="The adapter's name, as in NAME:MODEL.")],
-    folder: Annotated[
-        Path | None, Option(help="The folder to create.", show_default="tokenport-NAME")
-    ] = None,
-) -> None:
-    """Write an installable package for a new adapter, with its tests."""
+def new_adapter(name: Annotated[str, Argument(metavar="NAME")], folder: Path | None = None) -> None:
+    """Write an installable package for a new adapter, with its tests.
+
+    Args:
+        name: The adapter's name, as in NAME:MODEL.
+        folder: The folder to create. Left out, tokenport-NAME.
+    """
     folder = folder or Path(f"tokenport-{name}")
     write_package(name, folder)
 

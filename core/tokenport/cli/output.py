@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -75,8 +75,8 @@ class Problems(Listener):
 
     def __init__(self, task: str = "Reading", *, shows_progress: bool = True) -> None:
         super().__init__()
-        self._task, self._shows_progress, self._skips, self._has_failed = task, shows_progress, 0, False
-        self._advance: Callable[[int], None] = super().advance
+        self._task, self._shows_progress = task, shows_progress
+        self._skips, self._has_failed = 0, False
 
     def report(self, error: Exception) -> None:
         self.errors += 1
@@ -111,11 +111,9 @@ class Problems(Listener):
         console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
         # Lines for the same terminal must pass through Rich to land above the bar. Those for a pipe must not.
         with Progress(console=console, transient=True, redirect_stdout=is_terminal()) as display:
-            self._advance = partial(display.advance, display.add_task(self._task, total=size))
+            task = display.add_task(self._task, total=size)
+            self.advance = partial(display.advance, task)  # type: ignore[method-assign]
             yield
-
-    def advance(self, size: int) -> None:
-        self._advance(size)
 
     def exit_code(self, limit_passed: bool = False) -> int:
         return BAD_INPUT if self.errors else LIMIT_PASSED if limit_passed or self._has_failed else OK

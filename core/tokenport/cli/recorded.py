@@ -1,36 +1,23 @@
 """How the commands on recorded traffic show what they found: `compare`, `audit` and `calibrate`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from tokenport import recordings  # which loads each part only when it is used
 from tokenport.cli import drawing, output
 from tokenport.cli.drawing import Cell, Lines, figure, styled
-from tokenport.recordings.auditing import Audit, Figures, Verdict
 from tokenport.recordings.calls import REASONS
-from tokenport.recordings.report import Section
+from tokenport.recordings.report import WORDS, Section
 from tokenport.recordings.sources import plural
 
-if TYPE_CHECKING:
-    from tokenport.recordings.calibrating import Calibrated
-
-_BRIEF = {
-    "Input tokens": "Input",
-    "Output tokens": "Output",
-    "With no cache": "Uncached",
-    "Overflows": "Over",
-}
-_SPARE = {"Uncached": 1, "Calls": 2, "First sent in": 3}
+_TERMINAL = WORDS["terminal"]
 _ADVICE = {"other_host": " (name its model with -m)", "not_provider": " (-m judges a local server's)"}
 
 
 def draw_section(section: Section) -> Lines:
-    """One of a comparison's tables. Those that hold sentences are lists, which wrap better."""
-    rows = [
-        [cell if output.has_unicode() else cell.replace("±", "+-") for cell in row] for row in section.rows
-    ]
-    if section.key in ("losses", "notes", "assumptions"):
-        return drawing.bullets(section.title, [_sentence(*row) for row in rows])
-    cells = [list(map(_cell, section.columns, row)) for row in rows]
+    """One of a comparison's tables."""
+    if section.key in _TERMINAL["lists"]:
+        return drawing.bullets(section.title, [_sentence(*row) for row in section.rows])
+    cells = [list(map(_cell, section.columns, row)) for row in section.rows]
     return [styled(section.title, "bold"), *drawing.table(cells)]
 
 
@@ -41,9 +28,10 @@ def _sentence(first: str, calls: str, *rest: str) -> str:
 
 
 def _cell(column: str, text: str) -> Cell:
-    header, is_figure = _BRIEF.get(column.lstrip(">"), column.lstrip(">")), column.startswith(">")
+    name, is_figure = column.lstrip(">"), column.startswith(">")
+    header = _TERMINAL["headers"].get(name, name)
     phrase = f"{header.lower()} {{}}" if is_figure else "{}"
-    return Cell(header, text, phrase, right=is_figure, spare=_SPARE.get(header, 0))
+    return Cell(header, text, phrase, right=is_figure, spare=_TERMINAL["spare"].get(header, 0))
 
 
 def explain(reason: str) -> str:
@@ -51,15 +39,10 @@ def explain(reason: str) -> str:
     return REASONS[reason] + _ADVICE.get(reason, "")
 
 
-def draw_audit(found: Audit) -> Iterator[Lines]:
+def draw_audit(found: "recordings.Audit") -> Iterator[Lines]:
     """The longest table comes first and the result last, where a terminal leaves it in sight."""
-    tables = {
-        "Heuristic (kept apart)": found.heuristic,
-        "By model": found.by_model,
-        "By content": found.by_content,
-        "By format": found.by_format,
-        "By host": found.by_host,
-    }
+    tables = {"Heuristic (kept apart)": found.heuristic}
+    tables |= {f"By {key}": getattr(found, f"by_{key}") for key in ("model", "content", "format", "host")}
     names = min(max(map(len, (*tables, *found.by_model))), drawing.width() - 54)  # so that the tables align
     for title, groups in tables.items():
         if rows := [[Cell(title.ljust(names), name), *_errors(each)] for name, each in groups.items()]:
@@ -73,7 +56,7 @@ def draw_audit(found: Audit) -> Iterator[Lines]:
         yield [styled(result, "bold")]
 
 
-def _errors(figures: Figures) -> Iterator[Cell]:
+def _errors(figures: "recordings.Figures") -> Iterator[Cell]:
     mean = figures.mean_error
     colour = "red" if mean > 0.1 else "yellow" if mean > 0.05 else "green"
     yield figure("Requests", figures.requests, "requests: {}")
@@ -84,7 +67,7 @@ def _errors(figures: Figures) -> Iterator[Cell]:
     yield figure("In range", f"{figures.in_range:.1%}", "{} in range")
 
 
-def _verdict(verdict: Verdict) -> Iterator[Cell]:
+def _verdict(verdict: "recordings.Verdict") -> Iterator[Cell]:
     yield Cell("Worst requests", verdict.place)
     yield figure("Error", f"{verdict.error:+.1%}")
     yield figure("Counted", verdict.counted, "{} counted", spare=1)
@@ -93,7 +76,7 @@ def _verdict(verdict: Verdict) -> Iterator[Cell]:
     yield Cell("Content", " ".join(verdict.content), style="dim", spare=2)
 
 
-def draw_calibration(found: "Calibrated", path: str) -> Lines:
+def draw_calibration(found: "recordings.Calibrated", path: str) -> Lines:
     errors = ", ".join(f"{name} {error:.1%}" for name, error in found.error.items())
     yield styled(f"Learned from {plural(found.requests, 'different request')}.")
     yield styled(f"Nearest: the framing of {found.framing}, and the vocabulary {found.vocabulary}.")

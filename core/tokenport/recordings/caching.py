@@ -22,7 +22,7 @@ from tokenport.counting.family import turn_start
 from tokenport.json_values import value_at
 from tokenport.messages import CachePoint, Reasoning, Request, Text, ToolCall, ToolResult, Usage
 from tokenport.messages.caches import shared_length
-from tokenport.messages.serialize import _essence
+from tokenport.messages.serialize import essence
 from tokenport.model import Model, counter_of
 from tokenport.recordings.calls import RecordedCall
 from tokenport.recordings.windows import shared_messages, tool_label
@@ -85,6 +85,8 @@ class Prompt:
         self._turn = 0
         self.unlogged: Piece | None = None
         """What stands for the start of the request, if the log lacks it."""
+        self._opening: object = None
+        """All that the pieces before the messages were made from."""
         self._calls: dict[str, ToolCall] = {}
 
     def copy(self) -> Self:
@@ -97,7 +99,10 @@ class Prompt:
         """Move on to the next request."""
         before, kept = self.request, shared_messages(self.request.messages, request.messages)
         start, fresh = self._start_of(kept), []
-        if not self.pieces or unlogged != self.unlogged or not _has_same_head(before, request):
+        # Equal schemas may list their keys in another order, which a cache takes for a change.
+        schemas = [json.dumps(essence(tool)) for tool in request.tools]
+        opening = unlogged, request.system, request.tools, schemas, _settings(request)
+        if opening != self._opening:
             head = [*filter(None, [unlogged]), *self._head(request, model)]
             fresh, start, self.head = head + self.pieces[self.head : start], 0, len(head)
         for number, message in enumerate(request.messages[kept:], kept + 1):
@@ -113,7 +118,7 @@ class Prompt:
         # Counts are remembered by identity, so the messages that were read anew give way to the equal ones.
         if kept and before.messages[kept - 1] is not request.messages[kept - 1]:
             request = replace(request, messages=before.messages[:kept] + request.messages[kept:])
-        self.request, self.unlogged = request, unlogged
+        self.request, self.unlogged, self._opening = request, unlogged, opening
 
     def asked_points(self) -> dict[int, CachePoint]:
         """With the one that the provider is asked to put at the end."""
@@ -182,21 +187,13 @@ class Prompt:
             case ToolResult():
                 call = self._calls.get(part.call_id) or ToolCall("", part.name or "unknown tool")
                 kind, name, text = "result", call.name, " ".join(map(str, call.arguments.values()))[:500]
-        yield Piece(hash(json.dumps(_essence(part))), tokens, kind, name, text, message, point=part.cache)
+        yield Piece(hash(json.dumps(essence(part))), tokens, kind, name, text, message, point=part.cache)
 
 
 def _settings(request: Request) -> dict[str, str]:
     given = {name: getattr(request, name) for name in _SETTINGS}
     given |= {path: value_at(fields, path) for fields in request.extras.values() for path in _OWN_SETTINGS}
     return {name: repr(value) for name, value in given.items() if value is not None}
-
-
-def _has_same_head(one: Request, other: Request) -> bool:
-    """Equal schemas may list their keys in another order, which a cache takes for a change."""
-    if (one.system, one.tools, _settings(one)) != (other.system, other.tools, _settings(other)):
-        return False
-    pairs = zip(one.tools, other.tools, strict=True)
-    return all(a is b or json.dumps(_essence(a)) == json.dumps(_essence(b)) for a, b in pairs)
 
 
 # What the recorded cache did
@@ -220,12 +217,13 @@ class Visit:
 
     def __init__(self, call: RecordedCall, usage: Usage, prompt: Prompt, earlier: "Visit | None") -> None:
         """`prompt` has just advanced to the call from that of `earlier`."""
-        self.prompt, self.model, counter = prompt, call.model(), counter_of(call.model())
-        self.rules = prompt_cache_of(counter.target)
+        self.prompt, self.model = prompt, call.model()
+        self.rules = prompt_cache_of((counter := counter_of(self.model)).target)
         self.tokens, self.read = usage.input_tokens or 0, usage.cache_read_tokens or 0
         self.time: float | None = call.time.timestamp() if call.time else None
         self.previous_time = earlier.time if earlier else None
-        self.lifetime: str | None = earlier.lifetime if earlier and earlier.prompt is prompt else None
+        before = earlier if earlier and earlier.prompt is prompt else None  # in the same conversation
+        self.lifetime: str | None = before.lifetime if before else None
         if usage.cache_write_tokens:
             self.lifetime = "1h" if usage.cache_write_1h_tokens else None
 
@@ -242,8 +240,7 @@ class Visit:
         self.reusable = min(self.tokens, self.repeated)
 
         self.is_unknown = call.flaw == "server_tools" or bool(counter.stored_state(prompt.request))
-        is_first = not earlier or earlier.prompt is not prompt
-        is_warm = self.is_unknown or (is_first and is_much_less(self.reusable, self.read))
+        is_warm = self.is_unknown or (before is None and is_much_less(self.reusable, self.read))
         self.warm_share = self.read / (self.tokens or 1) * is_warm
 
     def cause_of_miss(self, earlier: "Visit") -> tuple[str, str]:

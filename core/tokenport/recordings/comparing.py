@@ -10,10 +10,9 @@ from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import cast
+from typing import Any
 
 from tokenport.context.manager import ContextManager
-from tokenport.context.strategies import Preset
 from tokenport.errors import ContextOverflowError, InputError
 from tokenport.formats.failures import provider_error
 from tokenport.handover import changed
@@ -72,6 +71,7 @@ def compare_calls(
     calls: Iterable[RecordedCall], models: Iterable[str | Model], fit: bool | str, listener: Listener
 ) -> Comparison:
     """`compare`, for calls that are read already."""
+    preset: Any = "default" if fit is True else fit  # the manager refuses one that it does not know
     found, trials = Comparison(recorded=Totals("as recorded"), models=[]), []
     for given in dict.fromkeys([models] if isinstance(models, str | Model) else models):
         model = given if isinstance(given, Model) else get_model(given, counting=OFFLINE)
@@ -81,7 +81,7 @@ def compare_calls(
         found.models.append(totals := Totals(name))
         trials.append(_Trial(totals, model, None))
         if fit:
-            totals.fitted, preset = Totals(name), "default" if fit is True else cast(Preset, fit)
+            totals.fitted = Totals(name)
             trials.append(_Trial(totals.fitted, model, ContextManager(model, preset)))
     recording = _Recording(found)
     for call in calls:
@@ -151,9 +151,11 @@ class _Recording:
         self._skipped, self._assumed, self._models, self._unpriced = (Counter[str]() for _ in range(4))
         self._results: dict[int, report.LargeResult] = {}
         self._offered: dict[str, report.UnusedTool] = {}
-        self._called = {_STAND_IN.name}
+        self._called = {_STAND_IN.name}  # which is no tool of the user's, and so is never listed as unused
         self._file: tuple[object, Conversations, dict[int, _Conversation]] = None, Conversations(), {}
+        """The file that is being read, and its conversations."""
         self._latest: BoundedCache[Hashable, _Conversation] = BoundedCache(256)
+        """The last conversation of each model and each program, in any file."""
 
     def add(self, call: RecordedCall) -> _Step | None:
         """Take in a call. One that was not billed gives no step."""
@@ -214,7 +216,7 @@ class _Recording:
         cost, totals = cost_of(model, step.usage), self._found.recorded
         uncached = cost_of(model, Usage(input_tokens=tokens, output_tokens=output))
         totals._add((tokens,) * 3, (output,) * 3, step.visit.read, cost, cost, uncached)
-        if not step.usage.summed:
+        if not step.usage.summed:  # a sum of several prompts says nothing of the window
             totals.fullest = max(totals.fullest, tokens / model.limits.input)
         self._models[call.model_id] += 1
         if cost is None:

@@ -231,15 +231,6 @@ def _rows_of(found: Comparison) -> Iterator[tuple[str, Totals]]:
 
 def tables(found: Comparison) -> Iterator[Section]:
     """Those that have rows, without the columns that have no cell."""
-    for key, rows in _rows(found).items():
-        words = WORDS["tables"][key]
-        shown = [index for index, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
-        columns, *cells = ([row[index] for index in shown] for row in (words["columns"], *rows))
-        if rows:
-            yield Section(key, words["title"], words.get("lead", ""), columns, cells)
-
-
-def _rows(found: Comparison) -> dict[str, list[list[str]]]:
     causes: dict[str, list[Miss]] = defaultdict(list)
     dearest = sorted(found.cache_misses, key=lambda miss: (-(miss.cost_usd or 0), -miss.reusable_tokens))
     for miss in dearest:
@@ -247,7 +238,7 @@ def _rows(found: Comparison) -> dict[str, list[list[str]]]:
     unused, others = found.unused_tools[:_MOST_ROWS], found.unused_tools[_MOST_ROWS:]
     if others:
         unused.append(UnusedTool(plural(len(others), "other"), 0, sum(each.tokens for each in others)))
-    return {
+    by_key = {
         "models": [[name, *_figures(totals)] for name, totals in _rows_of(found)],
         "losses": [[each.model, f"{n.calls:,}", n.message] for each in found.models for n in each.losses],
         "causes": [[cause, f"{len(misses):,}", *_missed(misses)] for cause, misses in causes.items()],
@@ -258,6 +249,11 @@ def _rows(found: Comparison) -> dict[str, list[list[str]]]:
         "assumptions": [[each.message, f"{each.calls:,}"] for each in found.assumptions],
         "skipped": [[each.message, f"{each.calls:,}"] for each in found.skipped],
     }
+    for key in filter(by_key.get, by_key):
+        words, rows = WORDS["tables"][key], by_key[key]
+        shown = [index for index, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
+        columns, *cells = ([row[index] for index in shown] for row in (words["columns"], *rows))
+        yield Section(key, words["title"], words.get("lead", ""), columns, cells)
 
 
 def _figures(totals: Totals) -> Iterator[str]:

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -27,12 +27,14 @@ from tokenport.messages import Limits, Media, Message, Note, Opaque, Request, Te
 from tokenport.messages.caches import BoundedCache, shared_length
 from tokenport.model import Model, counter_of
 from tokenport.model.counter import is_offline
-from tokenport.model.limits import default_limit_advice
+from tokenport.model.listings import default_limit_advice
 from tokenport.recordings.calls import ADAPTERS, OFFLINE, Input, RecordedCall
 from tokenport.recordings.report import percent
 from tokenport.recordings.sources import Listener, Source, plural, some_of
 from tokenport.registry import get_model, own_spelling, split_name
 
+_COUNTING: dict[bool, dict[str, Any]] = {True: {}, False: {"counting": OFFLINE}}
+"""A model's options, by whether it may send requests to its provider's counter."""
 _OTHER_TOKENIZER = 0.2
 """How far off the size of a text may be, when all that is known is its size on another model."""
 _MOST_COUNTED, _LEFT_UNFOLDED = 80, 8
@@ -49,27 +51,28 @@ class NoModelError(InputError):
 class Targets:
     """The models to count for: those that the user named, or else the one that each request names."""
 
-    def __init__(self, names: Iterable[str], *, native: bool | None, **options: Any) -> None:
+    def __init__(self, names: Iterable[str], native: bool | None, **options: Any) -> None:
         """`native` says whether requests go to the providers' counters. With `None`, `may_send` decides.
 
         `options` go to each adapter, unless they are `None`.
         """
         self._native = False if is_offline() else native
         self._options = present(**options)
-        self._open = lru_cache(maxsize=256)(self._new_model)  # a model keeps its client and its counts
+        # A small count takes a quarter longer if its model is made anew.
+        self._open = lru_cache(maxsize=256)(partial(get_model, **self._options))
         self.named = {name: self._with_adapter(own_spelling(name)) for name in names}
         """The full name of each model that the user named."""
         if len(self.named) > 1 and self._options.keys() & {"base_model", "calibration", "tokenizer"}:
             flags = "--base-model, --calibration and --tokenizer"
             raise InputError(f"{flags} describe one model: give -m only once")
         for name in self.named.values():  # so that a wrong name is refused before any file is read
-            self._open(name, bool(self._native))
+            self._open(name, **_COUNTING[bool(self._native)])
 
     def for_input(self, found: Input) -> dict[str, Model]:
         """Each model, under the name to show for it."""
         sends = may_send(found) if self._native is None else self._native
         if self.named:
-            return {name: self._open(full_name, sends) for name, full_name in self.named.items()}
+            return {name: self._open(full_name, **_COUNTING[sends]) for name, full_name in self.named.items()}
         if (model_id := found.model_id) is None:
             raise NoModelError("it names no model; give one with -m, such as -m claude-sonnet-5-5")
         name = f"{found.adapter}:{model_id}" if found.adapter else self._with_adapter(model_id, found)
@@ -77,10 +80,7 @@ class Targets:
         if found.host or not (self._native or adapter_for(model_id) or has_adapter(model_id)):
             sends = False
         as_recorded = isinstance(found, RecordedCall) and not sends and found.model(**self._options)
-        return {name: as_recorded or self._open(name, sends)}
-
-    def _new_model(self, name: str, sends: bool) -> Model:
-        return get_model(name, **self._options, **present(counting=None if sends else OFFLINE))
+        return {name: as_recorded or self._open(name, **_COUNTING[sends])}
 
     def _with_adapter(self, name: str, found: Input | None = None) -> str:
         """Put an adapter before an id where the base model or the body's format says more than the id."""
@@ -469,7 +469,6 @@ def output_asked(request: Request, limits: Limits) -> int:
 
 def cost_of(model: Model, tokens: int | Usage, *, batch: bool = False) -> float | None:
     """The list price in US dollars. `None` without the `prices` extra or a known price."""
-    try:
+    with suppress(MissingDependencyError, UnsupportedError):
         return model.estimate_cost(tokens, batch=batch)
-    except (MissingDependencyError, UnsupportedError):
-        return None
+    return None

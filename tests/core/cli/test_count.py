@@ -10,7 +10,7 @@ import pytest
 from tests.core.cli import tapes
 from tests.recordings import FORMATS, counts, needs_recordings
 from tokenport import get_model
-from tokenport.model import prices
+from tokenport.model import listings
 from tokenport.recordings.calls import OFFLINE, adapter_of_row, read_row
 from tokenport_anthropic import AnthropicModel
 
@@ -208,7 +208,7 @@ def test_a_tight_table_abbreviates_and_rounds_the_range_up(count, save, monkeypa
     monkeypatch.setenv("COLUMNS", "54")
     (line,) = count(save("in", body(500, "mine")), "--json").lines
     monkeypatch.setitem(sys.modules, "genai_prices", None)
-    prices._listed_rates.cache_clear()  # as in a process that never had the table
+    listings._listed_rates.cache_clear()  # as in a process that never had the table
     uncertainty = max(line["high"] / line["input_tokens"] - 1, 1 - line["low"] / line["input_tokens"])
     row = count("in").out.splitlines()[1].split()
     assert (row[0], row[2], row[4]) == ("mine", f"±{math.ceil(uncertainty * 100)}%", "200k?")
@@ -228,7 +228,7 @@ def test_the_cost_comes_from_the_optional_price_table(count, save, monkeypatch):
     assert count("in", "--json", "-m", "openai-chat:mine").lines[0]["input_cost_usd"] is None
     assert "$0.0300" in count("in").out
     monkeypatch.setitem(sys.modules, "genai_prices", None)
-    prices._listed_rates.cache_clear()  # as in a process that never had the table
+    listings._listed_rates.cache_clear()  # as in a process that never had the table
     assert "Cost" not in count("in").out
 
 
