@@ -27,7 +27,7 @@ from tokenport.formats.failures import provider_error
 from tokenport.messages import JsonObject, ModelInfo, Retirement, Target, Traits
 from tokenport.model import Model
 from tokenport.model.counter import Body
-from tokenport.model.limits import served_limits
+from tokenport.model.listings import served_limits
 
 __all__ = [
     "ANTHROPIC_MESSAGES",

@@ -29,7 +29,7 @@ from tokenport.messages.serialize import request_digest
 from tokenport.model import Messages, counter_of, notify, reporting_failure
 from tokenport.model.projection import last_reply
 from tokenport.model.threads import run_blocking
-from tokenport.reading import History, as_request, read_history, read_usage
+from tokenport.reading import SourcedRequest, as_request, read_history, read_usage
 from tokenport.reading.sdks import read_error
 from tokenport.reading.usage import usage_record, with_usage
 
@@ -159,7 +159,7 @@ class ModelCall:
         self._manager._sizes = HopefulCounter
         return self._manager.fit(history, after=self._refusal)
 
-    def _read(self) -> History:
+    def _read(self) -> SourcedRequest:
         """Read the whole request. If the framework lost the usage of its last reply, put that back."""
         model, fields = self._manager.model, dict(self._fields)
         history = read_history(self._history, system=fields.pop("system", None), prefer=model.format)

@@ -19,8 +19,8 @@ from tokenport.errors import InputError, InputTypeError, UnknownModelWarning, ch
 from tokenport.json_values import present, value_at, without
 from tokenport.messages.caches import BoundedCache
 from tokenport.model.counter import Rung, is_offline
-from tokenport.model.events import Observer
-from tokenport.model.limits import DEFAULT_LIMITS, served_limits
+from tokenport.model.listings import DEFAULT_LIMITS, served_limits
+from tokenport.model.outcomes import Observer
 from tokenport.model.threads import call_model
 from tokenport.registry import own_spelling, split_name
 
