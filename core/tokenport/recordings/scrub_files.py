@@ -348,7 +348,10 @@ def _respelled(source: str, value: _Value, new: str, swaps: Mapping[str, str]) -
     """
     secret = re.compile("|".join(map(re.escape, sorted(swaps, key=len, reverse=True))))
     swap = partial(secret.sub, lambda match: swaps[match[0]])
-    if swap(value.text) == new and secret.findall(source) == secret.findall(value.text):
+    # A quote at a secret's edge may be half of an escape, and a placeholder cannot stand for a JSON number.
+    is_literal = secret.findall(source) == [each.strip("'\"\\") for each in secret.findall(value.text)]
+    keeps_type = value.quoting != "json" or source.startswith('"') or new.isdecimal()
+    if is_literal and keeps_type and swap(value.text) == new:
         return swap(source)
     if value.quoting != "yaml":
         return json.dumps(new, ensure_ascii=source.isascii()) if value.quoting else new

@@ -138,6 +138,13 @@ def test_nothing_but_the_secrets_changes(save, name, write):
     assert path.read_bytes() == write(HAND_WRITTEN.format("SCRUBBED"))
 
 
+@pytest.mark.parametrize("secret", [47114711, f"'{RANDOM}", f'"{RANDOM}', f"{RANDOM}\\"])
+@pytest.mark.parametrize(("dump", "load"), [(json.dumps, json.loads), (yaml.safe_dump, yaml.safe_load)])
+def test_a_secret_that_cannot_be_swapped_as_it_stands_is_written_anew(save, secret, dump, load):
+    remove_secrets(path := save(dump(cassette({"x-api-key": [secret]}))))
+    assert load(path.read_text()) == cassette({"x-api-key": ["SCRUBBED"]})
+
+
 def test_a_binary_stream_gets_new_checksums_and_a_split_key_is_found(save):
     stream = b"".join(frame("delta", {"delta": {"text": text}}) for text in (KEY[:20], KEY[20:]))
     path = save(cassette({"authorization": [b"Bearer " + RANDOM.encode()]}, stream))

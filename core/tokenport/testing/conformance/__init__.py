@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from typing import Any, TypeAlias
-from unittest import mock
 
 import pytest
 
@@ -147,11 +146,11 @@ class AdapterConformance(Harness):
             self._fail("same_usage", f"One request used different input tokens: {inputs}.")
 
     @needs("stream")
-    def test_a_stream_that_is_cut_short_is_an_error(self, answering_model: Model) -> None:
+    def test_a_stream_that_is_cut_short_is_an_error(self, answering_model: Model, monkeypatch: Any) -> None:
         events = list(answering_model.send_stream(answering_model.render(QUESTION).body))
         opening = events[:1] if len(events) > 1 else []
-        with mock.patch.object(answering_model, "send_stream", return_value=iter(opening)):
-            outcome = harness.outcome_of(lambda: list(answering_model.stream(QUESTION)))
+        monkeypatch.setattr(answering_model, "send_stream", lambda body: iter(opening))
+        outcome = harness.outcome_of(lambda: list(answering_model.stream(QUESTION)))
         if not isinstance(outcome, errors.UnavailableError):
             self._fail("cut_stream", f"A stream that ended early gave {outcome!r}.")
 
@@ -200,11 +199,11 @@ class AdapterConformance(Harness):
         self._check_errors(failing_server, self._ways(model, run_async, "generate", "stream"), ["silence"])
 
     @needs("limits")
-    def test_failed_limits_raise_the_right_error(self, failing_server: Server, run_async: Run) -> None:
+    def test_failed_limits_raise_the_right_error(self, failing_server: Server) -> None:
         # There is no prompt to overflow, and the other two may only mean that the provider cannot say.
         failures = [name for name in QUICK_FAILURES if name not in ("overflow", "http_404", "web_page")]
-        ways = self._ways(self.make_model(max_retries=0), run_async, "limits")
-        self._check_errors(failing_server, ways, failures)
+        model = self.make_model(max_retries=0)
+        self._check_errors(failing_server, {"refresh_limits": lambda _: model.refresh_limits()}, failures)
 
     def test_the_key_is_never_shown(self, failing_server: Server, run_async: Run, caplog: Any) -> None:
         if not self.key_variable:

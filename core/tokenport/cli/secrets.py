@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.cli.check import run
