@@ -45,7 +45,6 @@ _OPENING = re.compile(
 )
 _UP_TO_NEXT_VALUE = re.compile(rf'(?:[^",\[{{]++|{_STRING})*+(?:[,\[{{]|\Z)', re.DOTALL)
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")  # `cat` leaves byte order marks in mid-file, and DOS a Ctrl-Z
-_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _LINES_TO_TELL_BY = 12
 
 
@@ -193,9 +192,9 @@ class Opened:
             except InputError as error:
                 cause = "a file of this length must be UTF-8" if self.rest else error
                 raise InputError(f"{self.source.name}: {cause}") from None
-            for line in _LINE.finditer(text):
+            for line in re.finditer(".*\n|.+", text.replace("\r\n", "\n").replace("\r", "\n")):
                 self.listener.advance(len(line[0]))
-                yield line[0].rstrip("\r\n")
+                yield line[0].removesuffix("\n")
 
     def values(self) -> Iterator[Value]:
         """Every JSON value in the file: one document, several in a row, or JSON Lines.
