@@ -99,6 +99,8 @@ class RecordedCall(Input):
     """How the request was spelled."""
     model_id: str
     """The id that was asked for."""
+    is_recorded: bool = True
+    """Always so."""
     row: Mapping[str, Any]
     """The call as a row of counts. If it comes from a log or a span, its `request` is empty."""
     platform: str
@@ -208,10 +210,16 @@ def read_row(row: Any, request: Request | None = None, **fields: Any) -> Recorde
         platform = _PLATFORMS.get(host, host) or ("vertex" if row.get("backend") == "vertex" else provider)
     if row.get("betas") and api == "anthropic-messages" and isinstance(body, dict):
         body = {"betas": str(row["betas"]).split(","), **body}  # the header, as the SDK takes it
-    fields |= {"format": api, "model_id": checked.need("model", str), "platform": platform, "host": host}
-    fields["adapter"] = platform if (host or platform == "vertex") and platform in adapter_names() else None
-    fields |= {"served_model": str(row.get("served_model") or ""), "is_recorded": True}
-    fields |= {"input_tokens": checked.count("input_tokens") or 0, "row": row}
+    fields |= {
+        "row": row,
+        "format": api,
+        "model_id": checked.need("model", str),
+        "served_model": str(row.get("served_model") or ""),
+        "host": host,
+        "platform": platform,
+        "adapter": platform if (host or platform == "vertex") and platform in adapter_names() else None,
+        "input_tokens": checked.count("input_tokens") or 0,
+    }
     return RecordedCall(request or read_request(body, formats.get(host, api)), **fields)
 
 

@@ -365,7 +365,10 @@ def _read_block(file: Opened, is_office: bool) -> Text | Media:
 
 
 def _read_value(value: Value, source: Source, position: str, given: Format | None) -> _Inputs:
-    """The request that a value is, or each of those that it lists."""
+    """The request that a value is, or each of those that it lists.
+
+    A broken line is no request either, as its data is `None`, and its own error then says why.
+    """
     items = [(position, value.data, whole := _classify(value.data))]
     if whole.kind == "batch":
         items = [(f"{position}[{index}]", item, _classify(item)) for index, item in enumerate(whole.content)]

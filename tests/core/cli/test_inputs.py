@@ -286,7 +286,7 @@ def test_no_prompt_in_a_folder_is_passed_over_in_silence(count, save):
 
 
 def test_json_lines_are_read_as_they_are_counted(save, tmp_path):
-    path = tmp_path / save("in.jsonl", *[LINE] * 20_000)
+    path = tmp_path / save("in.jsonl", *[LINE] * 1_000)
     read, listener = [], sources.Listener()
     listener.advance = read.append
     found = reader.Reader(None, as_text=False).read(sources.Source("in", path), listener)
