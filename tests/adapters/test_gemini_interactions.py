@@ -94,5 +94,5 @@ def test_the_sdks_own_traffic_is_replayed_and_read_as_one_conversation(model, se
         assert (converse(), len(server.requests)) == (recorded, 2)
 
     first, second = read_calls(tmp_path / "chain.yaml")
-    assert (first.sample.format, first.reply_id, first.reply.text) == (NAME, "v1_1", TEXT)
-    assert [message.text for message in second.sample.request.messages] == ["Hi", TEXT, "Go on."]
+    assert (first.format, first.reply_id, first.reply.text) == (NAME, "v1_1", TEXT)
+    assert [message.text for message in second.request.messages] == ["Hi", TEXT, "Go on."]

@@ -69,6 +69,7 @@ class Input:
     position: str = ""
     """Where in a file of several: `:12` for a line, `[3]` for an item of a list, or `#3` for an exchange."""
     kind: Literal["request", "content", "tools", "embedding"] = "request"
+    """Which of the four it is. A recorded call is a `request`."""
     adapter: str | None = None
     """The adapter for the model, where the file says more than the model's id does."""
     is_recorded: bool = False
@@ -78,9 +79,11 @@ class Input:
     texts: tuple[str | int, ...] | None = None
     """What to count in place of the request, without framing. A number stands for as many tokens."""
     batch_line: BatchLine | None = None
+    """The line of a batch file that holds the request, if one does."""
     turn: tuple[int, int] = 0, 0
     """For a call that a `Reader` found: the numbers of its conversation in the file, and of its turn."""
     notes: tuple[Note, ...] = ()
+    """What the file held that is not counted, or is counted in another form."""
 
     @property
     def place(self) -> str:
@@ -127,8 +130,6 @@ class RecordedCall(Input):
     """The provider's id for the reply, by which a later request may continue it."""
     exchange: Exchange | None = None
     """The request and its reply as they were recorded. A row of counts has none."""
-
-    sample = property(lambda self: self)  # MOVED
 
     @property
     def base_model(self) -> str:
