@@ -102,9 +102,9 @@ class Checked:
     def __post_init__(self) -> None:
         self._fill(vars(self))
 
-    def _fill(self: Any, arguments: dict[str, Any]) -> None:
+    def _fill(self, arguments: dict[str, Any]) -> None:
         """Set the fields. A constructor that takes more types than its fields have passes its `locals()`."""
-        own, checks = vars(self), _checks(type(self))
+        own, checks = vars(self), _checks(type(self))  # type: ignore[arg-type]  # a class is hashable
         for name, value in arguments.items():
             if name in checks:
                 ready, check, place = checks[name]
