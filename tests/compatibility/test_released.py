@@ -17,16 +17,18 @@ HARMLESS = (griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE, griffe.BreakageKind.CLA
 # Python calls the first three itself, and only tokenport creates a `Tally`.
 NOT_CALLED_BY_USERS = (".__getstate__", ".__setattr__", ".__post_init__", ".Tally.__init__")
 # The parameters whose new default has a step in docs/releases.md.
-NEW_DEFAULTS = {"tokenport.model.Model.__init__": {"timeout"}}
+NEW_DEFAULTS = {"tokenport.model.base.Model.__init__": {"timeout"}}
 
 
 def is_harmless(breakage):
+    if breakage.obj.path.endswith(NOT_CALLED_BY_USERS):
+        return True
     if breakage.kind is griffe.BreakageKind.PARAMETER_CHANGED_DEFAULT:
         if breakage.old_value.name in NEW_DEFAULTS.get(breakage.obj.path, ()):
             return True
         # griffe compares source text, which says nothing of a default that was a constant's name.
         return isinstance(breakage.old_value.default, griffe.ExprName)
-    return breakage.kind in HARMLESS or breakage.obj.path.endswith(NOT_CALLED_BY_USERS)
+    return breakage.kind in HARMLESS
 
 
 def breakages(old, new):
