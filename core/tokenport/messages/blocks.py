@@ -106,8 +106,8 @@ class Checked:
         """Set the fields. A constructor that takes more types than its fields have passes its `locals()`."""
         own, checks = vars(self), _checks(type(self))  # type: ignore[arg-type]  # a class is hashable
         for name, value in arguments.items():
-            if name in checks:
-                ready, check, place = checks[name]
+            if rule := checks.get(name):
+                ready, check, place = rule
                 own[name] = value if type(value) in ready else check(value, place)
 
     def __repr__(self) -> str:
@@ -155,8 +155,8 @@ def _check_for(hint: Any) -> _Check:
 
 
 def _as_blocks(values: Any, kinds: tuple[type, ...], place: str) -> tuple[Any, ...]:
-    items = check_items(values, (str, *kinds), place)
-    return tuple(Text(item) if isinstance(item, str) else item for item in items)
+    items = (values,) if isinstance(values, str) else check_items(values, (str, *kinds), place)
+    return tuple([Text(item) if isinstance(item, str) else item for item in items])
 
 
 # The blocks
@@ -180,6 +180,8 @@ class Measurement(NamedTuple):
 
 
 def _check_kinds(groups: Any, place: str) -> tuple[tuple[tuple[str, ...], int], ...]:
+    if not all(isinstance(each, tuple) and len(each) == 2 for each in check_type(groups, tuple, place)):
+        raise InputTypeError(f"{place}: expected pairs of kinds and a number, got {repr(groups)[:40]}")
     return tuple((check_items(kinds, (str,), place), check_count(held, place)) for kinds, held in groups)
 
 

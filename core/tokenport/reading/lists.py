@@ -168,6 +168,10 @@ def _forms(kinds: Sequence[_Clues | Framework | None], prefer: str | None) -> li
     """Each item's form. A history may have been through several providers, so a format holds for as many
     items in a row as it suits.
     """
+    # Most lists are in one form, which one item of each kind shows. That saves a step for each item.
+    distinct = list(dict.fromkeys(kinds))
+    if len(distinct) < len(kinds) and len(only := set(_forms(distinct, prefer))) == 1:
+        return [*only] * len(kinds)
     forms: list[Form] = []
     possible, leaning = detection.ANY_FORMAT, None
     for index, kind in enumerate([*kinds, None]):  # the last ends the run that is still open
