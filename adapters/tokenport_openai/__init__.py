@@ -17,10 +17,6 @@ __all__ = ["OpenAIChatModel", "OpenAIModel"]
 _OPENAI_DOMAINS = (".openai.com", ".azure.com", ".azure.us", ".azure.cn", ".cognitive.microsoft.com")
 _OLLAMAS_LEAST_WINDOW = 2_048  # unless its user chose a smaller one
 _LEAST_SHARE_READ = 0.9  # its own templates differ a little from those that we count by
-_COUNTED_FIELDS = frozenset(
-    {"model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "reasoning", "text"}
-    | {"truncation", "conversation", "previous_response_id", "personality"}
-)
 
 
 class _OpenAISdkModel(SdkModel):
@@ -125,8 +121,11 @@ class OpenAIModel(_OpenAISdkModel):
         return self.read_count(await self._count_call(self.async_client, body))
 
     def _count_call(self, client: Any, body: Body) -> Any:
+        from openai.types.responses import InputTokenCountParams
+
         if body.get("prompt"):
             raise InvalidRequestError("OpenAI's counter does not take a stored prompt")
-        counted = {key: value for key, value in body.items() if key in _COUNTED_FIELDS}
+        # The counter takes fewer fields than a generation does, and each release of the SDK lists them.
+        counted = {key: value for key, value in body.items() if key in InputTokenCountParams.__annotations__}
         options = {"timeout": self.count_timeout, "max_retries": 0}
         return self.sdk_post(client, "/responses/input_tokens", counted, options)

@@ -23,7 +23,7 @@ from tokenport import (
     registry,
 )
 from tokenport.adapter import host_at
-from tokenport.model.limits import default_limit_advice
+from tokenport.model.listings import default_limit_advice
 from tokenport.testing import FakeModel
 from tokenport_hosts.model import ENDPOINTS
 

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import openai
@@ -16,8 +17,9 @@ from tokenport import (
     ToolResult,
     UnavailableError,
     get_model,
+    read_request,
 )
-from tokenport_openai import _COUNTED_FIELDS, OpenAIChatModel, OpenAIModel
+from tokenport_openai import OpenAIChatModel, OpenAIModel
 
 
 class AcmeModel(OpenAIChatModel):
@@ -36,8 +38,11 @@ def acme(server, monkeypatch):
     return AcmeModel("acme-large")
 
 
-def test_the_counter_is_sent_the_fields_that_the_sdk_says_it_takes():
-    assert set(openai.types.responses.InputTokenCountParams.__annotations__) == _COUNTED_FIELDS
+def test_the_counter_is_sent_the_fields_that_the_sdk_says_it_takes(server):
+    body = {"input": "Hi.", "truncation": "auto", "temperature": 0.5, "max_output_tokens": 99, "store": False}
+
+    assert OpenAIModel("gpt-4o").count_tokens(read_request(body, "openai-responses")).method == "native"
+    assert set(json.loads(server.requests[-1].body)) == {"model", "input", "truncation"}
 
 
 def test_chat_counts_locally_and_sends_nothing(server):

@@ -29,8 +29,8 @@ from tokenport.messages import Block, JsonObject, Note, Opaque, Text, TokenCount
 from tokenport.messages.request import BEDROCK, Message, Reply, Request, Tool, Usage
 from tokenport.model import Model, counter_of, limits_of, notify
 from tokenport.model.counter import Counter
-from tokenport.model.events import Event
-from tokenport.reading import History
+from tokenport.model.outcomes import Event
+from tokenport.reading import SourcedRequest
 
 _MAX_ROUNDS = 4
 MAX_RETRIES = 3
@@ -132,7 +132,7 @@ class Fit:
     def __init__(
         self,
         setup: Setup,
-        history: History,
+        history: SourcedRequest,
         options: JsonObject | None = None,
         *,
         dry_run: bool = False,
@@ -432,7 +432,7 @@ _LEFT_OUT = "[messages offloaded]"
 
 
 def write_back(
-    history: History,
+    history: SourcedRequest,
     recognized: Sequence[Message],
     sources: Sequence[int],
     fitted: Sequence[Message],

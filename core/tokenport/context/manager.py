@@ -21,9 +21,9 @@ from tokenport.json_values import value_at
 from tokenport.messages import Delta, JsonObject, Message, Reply, Request, Tool, ToolCall
 from tokenport.messages.caches import BoundedCache
 from tokenport.model import Messages, Model, RequestFields, counter_of, limits_of, reporting_failure, threads
-from tokenport.model.fallback import Attempts, candidates
 from tokenport.model.projection import last_reply
-from tokenport.reading import History, read_history, read_usage, sdks
+from tokenport.model.wrappers import Attempts, candidates
+from tokenport.reading import SourcedRequest, read_history, read_usage, sdks
 
 # Room for the checkpoints and summaries of some hundreds of conversations, should the store go down.
 _RECENT_CHARACTERS = 4_000_000
@@ -359,13 +359,13 @@ class ContextManager:
             for strategies in {self._pipeline.description, *descriptions_of_0_2(self._summarizer)}:
                 yield from unnamed.checkpoints(request, room, strategies).stored()
 
-    def _read(self, messages: Messages, fields: RequestFields) -> History:
+    def _read(self, messages: Messages, fields: RequestFields) -> SourcedRequest:
         counter, rest = counter_of(self.model), dict(fields)
         system, tools = rest.pop("system", None), rest.pop("tools", None)
         history = read_history(messages, system=system, tools=tools, prefer=counter.format)
         return replace(history, request=counter.read(history.request, **rest)) if rest else history
 
-    def _with_retrieval_tool(self, history: History, tools: Any) -> tuple[History, Any]:
+    def _with_retrieval_tool(self, history: SourcedRequest, tools: Any) -> tuple[SourcedRequest, Any]:
         """The history to fit, and the tools to send. The retrieval tool joins those of a caller's own SDK.
 
         It is there from the first call on, since a change of tools voids the provider's whole cache.
@@ -378,7 +378,7 @@ class ContextManager:
             return history, tools
         return replace(history, request=counter.read(history.request, tools=offered)), offered
 
-    def _with_usage(self, history: History, last: tuple[FitResult, Any]) -> History:
+    def _with_usage(self, history: SourcedRequest, last: tuple[FitResult, Any]) -> SourcedRequest:
         """Put a response's usage on the last reply. A projection checks that it describes this history."""
         if not (isinstance(last, Sequence) and len(last) == 2 and isinstance(last[0], FitResult)):
             raise InputTypeError("last: expected a pair of the previous fit's result and the response to it")

@@ -270,8 +270,9 @@ def _recognized(message: Message, store: Store) -> list[Message]:
     if blocks == message.content and not any(map(_stands_for_messages, blocks)):
         return [message]
     pieces: list[Message] = []
-    for are_markers, run in groupby(blocks, _stands_for_messages):
-        pieces += [Message("user", b) for b in run] if are_markers else [replace(message, content=tuple(run))]
+    for are_markers, group in groupby(blocks, _stands_for_messages):
+        run = tuple(group)
+        pieces += [Message("user", b) for b in run] if are_markers else [replace(message, content=run)]
     return known if (known := _pieces.get(message)) and known == pieces else _pieces.put(message, pieces)
 
 

@@ -23,7 +23,7 @@ from tokenport.context.markers import GAP
 from tokenport.context.retrieval import describe_call, excerpt, split_lines
 from tokenport.context.selection import calls_in
 from tokenport.counting.text import head, tail
-from tokenport.counting.text.bpe import O200K
+from tokenport.counting.text.vocabularies import O200K
 from tokenport.errors import ContextOverflowError, InvalidRequestError, TokenportError
 from tokenport.json_values import well_formed
 from tokenport.messages import Message, Request, Usage

@@ -19,7 +19,7 @@ from tokenport.errors import InputError, InputTypeError, StoreError, check_secon
 from tokenport.files import write_atomically
 from tokenport.messages import serialize
 from tokenport.model import threads
-from tokenport.model.threads import OwnClients
+from tokenport.model.threads import Clients
 
 T = TypeVar("T")
 
@@ -368,7 +368,7 @@ class S3Store(RemoteStore):
             )
         self._bucket = bucket
         self._given = None if client is None else _check_client(client, "put_object", "boto3.client('s3')")
-        self._made = OwnClients()
+        self._made = Clients()
         if client is None:
             _boto3()
 

@@ -155,6 +155,3 @@ def _hash(data: bytes) -> str:
     import hashlib
 
     return hashlib.sha256(data).hexdigest()[:_LENGTH]
-
-
-_essence = essence  # MOVED

@@ -310,6 +310,3 @@ def close(resource: object) -> None:
 async def aclose(resource: object) -> None:
     if hasattr(resource, "aclose"):
         await resource.aclose()
-
-
-OwnClients = Clients  # MOVED

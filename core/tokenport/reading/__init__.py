@@ -10,6 +10,5 @@
 """
 
 from tokenport.reading.editing import SourcedRequest
-from tokenport.reading.editing import SourcedRequest as History  # MOVED
 from tokenport.reading.inputs import as_request, read_history, read_request
 from tokenport.reading.usage import read_usage

@@ -10,7 +10,7 @@ from tests.core.context.histories import markers
 from tokenport import ContextManager, Message, Offload, ToolCall, ToolResult
 from tokenport.context.retrieval import split_lines
 from tokenport.context.shortening import preview, recap
-from tokenport.counting.text.bpe import O200K
+from tokenport.counting.text.vocabularies import O200K
 from tokenport.testing import FakeModel
 
 rng = random.Random(0)

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.counting.text.vocabularies import O200K, ranks, tiktoken_file

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.counting.text.model_files import gguf_tokenizer, read

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.model.outcomes import CountEvent, Event, FailureEvent, Observer, ReplyEvent  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.model.wrappers import Attempts, FallbackModel, candidates  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.model.listings import _listed_rates  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from tokenport.reading.editing import SourcedRequest as History  # noqa: F401
