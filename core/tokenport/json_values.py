@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 from urllib.parse import unquote
 
@@ -128,13 +129,17 @@ def pointed_at(root: object, reference: str) -> Any:
     return target
 
 
-def keys_in(value: Any) -> Iterator[str]:
-    """The keys of every object in some JSON, at any depth."""
-    if isinstance(value, dict):
-        yield from value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+def walk(value: Any, key: str | None = None) -> Iterator[tuple[str | None, Any]]:
+    """Each value within some JSON, at any depth, and its key. A list's items share its key."""
+    for name, item in value.items() if isinstance(value, dict) else zip(repeat(key), list_or_empty(value)):
+        yield name, item
         if isinstance(item, dict | list):
-            yield from keys_in(item)
+            yield from walk(item, name)
+
+
+def keys_in(value: Any) -> set[str]:
+    """The keys of every object in some JSON."""
+    return {key for key, _ in walk(value) if key is not None}
 
 
 def holds_prose(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from scripts.catalog.limits import TEXT_MODES, Row, has_limits, limits_of
 from tokenport.catalog.ids import classify, home_of, parse
-from tokenport.catalog.tables import table
+from tokenport.catalog.models import table
 
 _SAME_NAME = ("azure", "baseten", "cerebras", "dashscope", "databricks", "deepseek", "groq", "mistral")
 LITELLM_HOSTS = {name: name for name in (*_SAME_NAME, "moonshot", "ollama", "openrouter", "xai", "zai")} | {

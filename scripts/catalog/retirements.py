@@ -10,7 +10,7 @@ from typing import Any
 from scripts.catalog.hosted import host_and_id
 from scripts.catalog.limits import GEMINI_MODES, PLATFORMS, TEXT_MODES, preference
 from tokenport.catalog import lookup
-from tokenport.catalog.tables import keys_of
+from tokenport.catalog.models import keys_of
 
 Listing = Iterator[tuple[str, str, str | None, str | None]]
 """Platforms, their own ids, the day on which each retires (`None` if it stays) and its replacement."""

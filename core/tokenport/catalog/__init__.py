@@ -5,7 +5,6 @@ that model accepts on a host, in a format.
 """
 
 from tokenport.catalog.ids import host_at, is_self_hosted
-from tokenport.catalog.models import adapter_for, hosted_models, known_models, lookup, makers_window, suggest
-from tokenport.catalog.rulebook import RuleBook
-from tokenport.catalog.rules import Alphabet, FormatRules, Rules, caps_of, format_rules, rules_of
-from tokenport.catalog.tables import life_notes, provenance
+from tokenport.catalog.models import *  # noqa: F403
+from tokenport.catalog.rulebook import RuleBook, format_tables, load, with_tuples
+from tokenport.catalog.rules import *  # noqa: F403

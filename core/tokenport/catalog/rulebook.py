@@ -5,8 +5,10 @@ A rule is a TOML table: some conditions on a model, and the values to `set` wher
 """
 
 import re
+from collections import ChainMap
 from collections.abc import Callable
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tokenport.json_values import as_list
@@ -27,6 +29,14 @@ def load(name: str, package: str = CATALOG) -> dict[str, Any]:
     text = (files(package) / (f"data/{name}" if package == CATALOG else name)).read_text(encoding="utf-8")
     content: dict[str, Any] = tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
     return content
+
+
+@cache  # it lists the folders, and reading a reply's usage asks for it
+def format_tables(name: str) -> dict[str, Any]:
+    """What the file of this name in each format's folder says, by the format's name."""
+    # The formats import the catalog, so their folders are read as data, and not imported.
+    folders = sorted(file.parent.name for file in Path(__file__).parents[1].glob(f"formats/*/{name}"))
+    return dict(ChainMap(*(load(f"formats/{folder}/{name}", "tokenport") for folder in folders)))
 
 
 class RuleBook(Generic[T]):

@@ -14,16 +14,13 @@
 import re
 import string
 import zlib
-from collections import ChainMap
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from tokenport.catalog.rulebook import CATALOG, RuleBook, load, with_tuples
+from tokenport.catalog.rulebook import CATALOG, RuleBook, format_tables, load, with_tuples
 from tokenport.errors import check_choice, check_items
-from tokenport.messages import Media, ModelInfo, Target
-from tokenport.messages.blocks import set_fields
+from tokenport.messages import Media, ModelInfo, Target, blocks, set_fields
 
 _SETTINGS = ("tool_choice", "parallel_tool_calls", "response_schema", "thinking", "max_output_tokens")
 _FROM_TRAITS = "thinking reasoning_bound_to_prefix signed_tool_calls media_in_tool_results cache_points"
@@ -118,6 +115,20 @@ class FormatRules:
             check_choice(name, _SETTINGS, "FormatRules.omits")
 
 
+class FileRules(NamedTuple):
+    """What a format takes of one kind of file, which may always be given whole."""
+
+    kind: type[Media] = Media
+    urls: str = ""
+    """A pattern for the start of the addresses that it reaches."""
+    file_ids: bool = True
+    labels: tuple[str, ...] = ("name", "detail")
+    """Which of the block's `name` and `detail` it has a field for."""
+    formats: tuple[str, ...] = ()
+    """The extensions, for a format whose `repair_media` first has to tell a file's true type."""
+    in_results: bool = True
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rules(FormatRules):
     """All that one model demands of a request, in one format on one host. The defaults are lenient."""
@@ -148,7 +159,7 @@ class Rules(FormatRules):
     takes_budget: bool = True
     """A model that thinks adaptively, or by a level, takes a budget as well."""
     takes_effort: bool = True
-    """It takes Claude's `output_config.effort`, or on Chat, `reasoning_effort`."""
+    """It takes Claude's `output_config.effort`, or in OpenAI's formats, a level at all."""
     top_efforts_need_thinking: bool = False
     """With thinking off it refuses an effort above `high`."""
     thinks_by_default: bool = True
@@ -210,7 +221,7 @@ class Rules(FormatRules):
     max_completion_tokens: bool = False
     """On Chat it refuses `max_tokens`, the older name of the output limit."""
     refused_fields: tuple[str, ...] = ()
-    """Paths in the body that it refuses, or with `=value`, refuses that value of."""
+    """Paths in the body that it refuses, or with `=value`, refuses where they hold that value."""
     message_fields: tuple[str, ...] | None = None
     """The only fields, beyond those that we model, that it takes on a message, a text or a call."""
     api_version: str | None = None
@@ -270,6 +281,9 @@ class Rules(FormatRules):
     developer_role: bool = True
     text_parts: bool = True
     """On Chat it takes a list of texts from the system, the assistant or a tool, and not only one string."""
+    blank_text: Literal["any", "own", "own_beside_more"] = "any"
+    """Which blank text is sent: all, what was read from this format and so may have been accepted there, or
+    of that, only white space beside other content."""
     empty_assistant_text: Literal["always", "beside_calls", "never"] = "always"
     """When it takes empty text in an assistant's message, in a format that allows it."""
     prefill: Literal["plain", "prefix", "never"] = "plain"
@@ -277,7 +291,7 @@ class Rules(FormatRules):
     user_after_results: bool = True
     """The user may speak straight after a tool's result."""
     checks_items: bool = False
-    """On Responses it takes only items such as OpenAI writes: see `formats/openai/responses_repairs.py`."""
+    """On Responses it takes only items such as OpenAI writes: see `formats/openai/repairs.py`."""
     any_arguments: bool = False
     """In a format where a call's arguments are text, it takes text that is no JSON object."""
     result_status: bool = True
@@ -304,6 +318,10 @@ class Rules(FormatRules):
 
     # Files, by extension. `None` stands for whatever the format takes.
 
+    files: tuple[FileRules, ...] = (FileRules(),)
+    """The kinds that the format takes. The first that a block is an instance of holds for it."""
+    file_roles: tuple[str, ...] = ("user", "assistant", "system")
+    """Whose messages may hold files."""
     image_formats: tuple[str, ...] | None = None
     audio_formats: tuple[str, ...] | None = None
     video_formats: tuple[str, ...] | None = None
@@ -337,6 +355,9 @@ class Rules(FormatRules):
     stored_content: tuple[str, ...] = ()
     """Those that stand for other content that the provider adds to the prompt."""
 
+    def of_file(self, media: Media) -> FileRules | None:
+        return next((each for each in self.files if isinstance(media, each.kind)), None)
+
 
 _RULES: RuleBook[dict[str, Any]] = RuleBook(dict, CATALOG, "rules.toml")
 _CAPS: RuleBook[dict[str, Any]] = RuleBook(dict, CATALOG, "caps.toml")
@@ -360,9 +381,8 @@ def _resolve(info: ModelInfo, platform: str, format: str, given: FormatRules | N
     traits = info.traits
     values = vars(built_in_formats().get(format, Rules())) | (vars(given) if given else {})
     values |= {name: getattr(traits, name) for name in _FROM_TRAITS.split()}
-    if values["extends"]:
-        values |= _RULES.apply(info, platform, values["extends"])
-    values |= _RULES.apply(info, platform, format)
+    for each in filter(None, (values["extends"], format)):
+        values |= _RULES.apply(info, platform, each)
     lacking = load("modalities.json")["lacking"].get(info.id.rpartition("/")[2].lower(), ())
     values |= {f"{kind}_formats": () for kind in lacking}
     if values["image_formats"] == () and not values["extracts_pdfs"]:
@@ -391,13 +411,9 @@ def _resolve(info: ModelInfo, platform: str, format: str, given: FormatRules | N
 @cache  # it takes 0.2 ms, and each block with extras asks for it
 def built_in_formats() -> dict[str, Rules]:
     """Each built-in format's defaults, by its name."""
-    # The formats import this module, so their folders are read as data, and not imported.
-    files = sorted(Path(__file__).parents[1].glob("formats/*/defaults.toml"))
-    tables = dict(ChainMap(*(load(f"formats/{file.parent.name}/{file.name}", "tokenport") for file in files)))
-    return {
-        name: _from_data(with_tuples(tables.get(table.get("extends"), {}) | table))
-        for name, table in tables.items()
-    }
+    tables = format_tables("defaults.toml")
+    inherited = {name: tables.get(table.get("extends"), {}) | table for name, table in tables.items()}
+    return {name: _from_data(with_tuples(table)) for name, table in inherited.items()}
 
 
 def format_rules(format: str) -> FormatRules:
@@ -412,4 +428,6 @@ def _from_data(values: dict[str, Any]) -> Rules:
     for key in ("tool_names", "call_ids"):
         if isinstance(values.get(key), tuple):
             values[key] = Alphabet(*values[key])
+    if isinstance(files := values.get("files"), dict):  # by the name of a block's class
+        values["files"] = tuple(FileRules(vars(blocks)[kind], **with_tuples(files[kind])) for kind in files)
     return Rules(**values, refused_fields=sum(refused, ()))

@@ -4,8 +4,9 @@
 traffic, and in which a fitted history can be written back. Its folder holds all that is particular to it:
 
     __init__.py    reads and writes it, and at its end puts the `BuiltinFormat` together
-    *_repairs.py   makes a request valid for it: see `handover/`
-    wire.toml      the words and paths by which its bodies, replies, URLs and SDK objects are known
+    repairs.py     makes a request valid for it: see `handover/`
+    wire.toml      the words and paths by which its bodies, replies, URLs and SDK objects are known, and
+                   under `tables`, what the folder's own code looks up
     defaults.toml  what it demands of every request
 """
 
@@ -14,11 +15,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, TypeAlias
 
-from tokenport.catalog import FormatRules, format_rules, rules_of
-from tokenport.catalog.rulebook import with_tuples
+from tokenport.catalog import FormatRules, format_rules, format_tables, rules_of, with_tuples
 from tokenport.errors import InputTypeError, UnsupportedError
 from tokenport.formats.fields import plain
-from tokenport.formats.replies import ReplyReader, StreamReader, Wire, wire_tables, with_billed_apart
+from tokenport.formats.replies import ReplyReader, StreamReader, Wire, with_billed_apart
 from tokenport.formats.shapes import MessageShape
 from tokenport.handover import Handover, prepare, stored_state
 from tokenport.json_values import sendable, without
@@ -296,7 +296,7 @@ def _restored(name: str, edit_body: BodyEdit | None, rules: FormatRules | None) 
 
 def described(name: str) -> dict[str, Any]:
     """The arguments of a `BuiltinFormat` that are data, from the `wire.toml` in its folder."""
-    table = with_tuples(without(wire_tables()[name], "billed_apart"))
+    table = with_tuples(without(format_tables("wire.toml")[name], "billed_apart", "tables"))
     return table | {"name": name, "keywords": Keywords(**with_tuples(table["keywords"]))}
 
 

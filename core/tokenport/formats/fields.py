@@ -23,15 +23,8 @@ CallNames: TypeAlias = dict[str, str]
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _KIND_NAMES: dict[type, str] = {dict: "an object", list: "a list"}
 
-ROLES: Mapping[str, Role] = {
-    "user": "user",
-    "assistant": "assistant",
-    "system": "system",
-    "developer": "system",
-    "human": "user",
-    "ai": "assistant",
-    "model": "assistant",
-}
+_SYNONYMS: dict[str, Role] = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
+ROLES: Mapping[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", **_SYNONYMS}
 # A message without content may still have these, since none of them could be its text under another name.
 _BESIDE_CONTENT = ("role", "type", "id", "name", "status", "tool_call_id", "audio", "metadata")
 
@@ -228,17 +221,13 @@ class Fields:
     def function(self, schema_key: str = "parameters", holder: Self | None = None) -> dict[str, Any]:
         """The fields of a `Tool`. Its schema is here, or else in `holder`."""
         named = {"name": self.need("name", str), **self.strings("description")}
-        return {
-            **named,
-            "parameters": (holder or self).schema(schema_key),
-            "strict": self.take("strict", bool),
-        }
+        return dict(named, parameters=(holder or self).schema(schema_key), strict=self.take("strict", bool))
 
-    def function_tool(self, format_name: str, wrapper: str = "") -> Tool | Opaque:
+    def function_tool(self, format_name: str, wrapper: str = "", **spelling: Any) -> Tool | Opaque:
         """A tool, in a format where any `type` but `function` is one of the provider's own."""
         if self.take("type", str) not in ("function", None):
             return self.opaque(format_name)
-        return Tool(**self.within(wrapper).function(), extras=self.extras(format_name))
+        return Tool(**self.within(wrapper).function(), extras=self.extras(format_name, **spelling))
 
     def within(self, key: str) -> Self:
         """The nested object if there is one, or else this one, for fields that may come wrapped or bare."""

@@ -5,24 +5,20 @@ function reads both. `ReplyReader` then undoes the hand-over's renaming, and lab
 """
 
 from abc import ABC, abstractmethod
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokenport.catalog import Rules
-from tokenport.catalog.rulebook import load
+from tokenport.catalog import Rules, format_tables, load
 from tokenport.errors import InputError, UnavailableError
 from tokenport.formats.failures import raise_if_failure
 from tokenport.formats.fields import Fields, plain
-from tokenport.handover import bound_to, renamed_parameters
+from tokenport.handover import bound_to, schemas
 from tokenport.json_values import as_list, compact_json, present, without
-from tokenport.messages import ModelInfo, Reply, Request, StopReason, Target, Tool, ToolCallDelta, Usage
-from tokenport.messages.blocks import Block, JsonObject, Reasoning, ToolCall, parse_frozen
-from tokenport.messages.request import Delta, Message
+from tokenport.messages import Block, JsonObject, ModelInfo, Reasoning, Target, ToolCall, parse_frozen
+from tokenport.messages.request import Delta, Message, Reply, Request, StopReason, Tool, ToolCallDelta, Usage
 
 _COMMON_STOP_REASONS: dict[str, StopReason] = {
     **{word: word for word in ("end_turn", "tool_use", "max_tokens", "stop_sequence", "refusal")},
@@ -172,7 +168,7 @@ class ReplyReader(StreamReader):
         tools = [tool for tool in request.tools if isinstance(tool, Tool)]
         self._names = {rules.tool_names.spell(tool.name): tool.name for tool in tools}
         renamed = tools if "plain_keys" in rules.schema_repairs else ()
-        self._parameters = {tool.name: renamed_parameters(tool.parameters) for tool in renamed}
+        self._parameters = {tool.name: schemas.renamed_parameters(tool.parameters) for tool in renamed}
         self._held: dict[int, list[str]] = defaultdict(list)
 
     def read(self, body: JsonObject) -> Reply:
@@ -295,7 +291,7 @@ def with_billed_apart(usage: Usage | None, body: JsonObject) -> Usage | None:
     beside = {key: body[key] for key in ("service_tier", "serviceTier") if key in body}
     values, found = dict(_by_path({**beside, **figures})), dict[str, Any]()
     # A gateway copies one API's figures into another's reply, so every format's paths are tried.
-    for table in (*wire_tables().values(), shared):
+    for table in (*format_tables("wire.toml").values(), shared):
         for name, paths in table["billed_apart"].items():
             value = next(filter(None, (values.get(_folded(path)) for path in paths)), None)
             if name in shared["words"] and isinstance(value, str):
@@ -319,10 +315,3 @@ def _by_path(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 def _folded(path: str) -> str:
     return path.replace("_", "").lower()
-
-
-@cache
-def wire_tables() -> dict[str, Any]:
-    """What the `wire.toml` in each format's folder says, by the format's name."""
-    folders = sorted(file.parent.name for file in Path(__file__).parent.glob("*/wire.toml"))
-    return dict(ChainMap(*(load(f"{folder}/wire.toml", "tokenport.formats") for folder in folders)))

@@ -4,7 +4,7 @@
 `Rules` that the catalog resolves for the model, its host and the format. What takes code in one format alone
 is in that format's subclass of `Handover`, in its own folder.
 
-    base.py          `Handover`: one request's rules and notes, and the methods that a format overrides
+    base.py          `Handover`: one request's rules, history and notes, and what a format overrides
     content.py       one message on its own: its blocks, its files and other formats' fields
     history.py       messages in their context: calls and results, the order of roles, stale reasoning
     tools.py         tools, the tool choice and the response schema
@@ -13,13 +13,11 @@ is in that format's subclass of `Handover`, in its own folder.
     cache_points.py  how many cache points there are, where, and for how long
 """
 
-from tokenport.handover import settings, tools
-from tokenport.handover.base import Handover, RepairedHistory, changed, stored_state
-from tokenport.handover.cache_points import repair_cache_point, repair_cache_points
-from tokenport.handover.content import repair_content, without_blanks, without_foreign_extras
-from tokenport.handover.history import as_user, bound_to, repair_history, without_stale_reasoning
-from tokenport.handover.schemas import renamed_parameters
-from tokenport.handover.settings import reply_room
+from tokenport.handover import content, schemas, settings, tools
+from tokenport.handover.base import Handover, P, changed, stored_state
+from tokenport.handover.cache_points import repair_cache_point, repair_cache_points, with_points_moved
+from tokenport.handover.history import bound_to, repair_history, without_stale_reasoning
+from tokenport.handover.settings import as_budget, as_effort, output_limit, reply_room
 from tokenport.messages import Media, Message, Note, Opaque, Reasoning, Request, Text
 
 _OPENING = Message("user", ".")
@@ -31,34 +29,30 @@ def prepare(request: Request, handover: Handover) -> tuple[Request, tuple[Note, 
     request = tools.with_arguments_renamed(without_stale_reasoning(request, handover), handover)
     request = _with_leading_instructions(handover.before_history(request), handover)
 
-    history = repair_history(request, handover)
-    messages = history.messages
+    repair_history(request, handover)
+    messages, turn_start = handover.history.messages, handover.history.turn_start
     if handover.rules.signed_tool_calls:  # only the calls of the turn that the model is still answering
-        for index in range(history.turn_start, len(messages)):
-            messages[index] = handover.memoized(_signed, messages[index])
+        messages[turn_start:] = [handover.memoized(_signed, message) for message in messages[turn_start:]]
 
     # The settings are repaired apart from the messages, since each change copies the request.
     system = [block for given in request.system if (block := handover.memoized(_system_block, given))]
-    request = changed(request, messages=(), system=without_blanks(system, handover))
-    request = tools.repair_tools(_without_omitted(request, handover), history, handover)
+    request = changed(request, messages=(), system=content.without_blanks(system, handover))
+    request = tools.repair_tools(_without_omitted(request, handover), handover)
     request = tools.within_strict_limits(tools.repair_response_schema(request, handover), handover)
     request = settings.repair_thinking(settings.repair_output_limit(request, handover), handover)
     request = settings.settle_thinking_and_tools(request, handover)
-    request = without_foreign_extras(settings.carry_sampling(request, handover), handover)
+    request = content.without_foreign_extras(settings.carry_sampling(request, handover), handover)
 
     # What is left depends on the settings and the history together.
-    if needs_opening := _needs_opening(request, history, handover):
+    if needs_opening := _needs_opening(request, handover):
         handover.note("text_added", "a user message of one full stop was added, since one must come first")
     _repair_ending(messages, handover)
-    request = settings.without_refused_fields(handover.repair_settings(request, history), handover)
-    request = settings.with_default_output_limit(repair_cache_points(request, history, handover), handover)
+    request = settings.without_refused_fields(handover.repair_settings(request), handover)
+    request = settings.with_default_output_limit(repair_cache_points(request, handover), handover)
     if needs_opening:  # after any system messages, which some models take only at the start
         start = next((index for index, m in enumerate(messages) if m.role != "system"), len(messages))
         messages.insert(start, _OPENING)
-    prepared = changed(request, messages=messages)
-    if prepared.system and not handover.rules.system_prompt:
-        prepared = _with_system_as_text(prepared, handover)
-    return prepared, tuple(dict.fromkeys(handover.notes))
+    return _with_messages(request, messages, handover), tuple(dict.fromkeys(handover.notes))
 
 
 def _with_leading_instructions(request: Request, handover: Handover) -> Request:
@@ -80,27 +74,26 @@ def _signed(message: Message, handover: Handover) -> Message:
 
 
 def _system_block(given: Text | Opaque, handover: Handover) -> Text | Opaque | None:
-    block = repair_content(given, "system", handover)
+    block = content.repair_content(given, "system", handover)
     if block is None or isinstance(block, Media):
         return None
-    return repair_cache_point(without_foreign_extras(block, handover), None, handover)
+    return repair_cache_point(content.without_foreign_extras(block, handover), None, handover)
 
 
 def _without_omitted(request: Request, handover: Handover) -> Request:
     """Leave out the settings that the format has no field for. A schema is asked for in words."""
     for name in handover.rules.omits:
-        if (value := getattr(request, name)) is None:
-            continue
-        request = changed(request, **{name: None})
-        if name == "response_schema":
+        value, request = getattr(request, name), changed(request, **{name: None})
+        if value and name == "response_schema":
             request = tools.ask_for_json(request, value.schema, handover)
-        elif value is not True:  # allowing parallel calls asks for nothing
+        elif value is not None and value is not True:  # allowing parallel calls asks for nothing
             handover.note("field_dropped", f"{name} cannot be sent to {handover.model_id}")
     return request
 
 
-def _needs_opening(request: Request, history: RepairedHistory, handover: Handover) -> bool:
+def _needs_opening(request: Request, handover: Handover) -> bool:
     """Whether a user message must be put first."""
+    history = handover.history
     if history.continues:
         return False
     if handover.rules.needs_prompt and not history.turn_start:
@@ -126,9 +119,12 @@ def _repair_ending(messages: list[Message], handover: Handover) -> None:
         messages.append(_CONTINUE)
 
 
-def _with_system_as_text(request: Request, handover: Handover) -> Request:
-    """For a model with no system role: the instructions open the first message of the user's."""
-    opening, rest = as_user(Message("system", request.system), handover), request.messages
-    if rest and rest[0].role == "user":
-        opening, rest = changed(rest[0], content=(*opening.content, *rest[0].content)), rest[1:]
-    return changed(request, system=(), messages=(opening, *rest))
+def _with_messages(request: Request, messages: list[Message], handover: Handover) -> Request:
+    """For a model with no system role, the instructions open the first message of the user's."""
+    if handover.rules.system_prompt or not request.system:
+        return changed(request, messages=messages)
+    opening = content.as_user(Message("system", request.system), handover)
+    if messages and messages[0].role == "user":
+        first, *messages = messages
+        opening = changed(first, content=(*opening.content, *first.content))
+    return changed(request, system=(), messages=(opening, *messages))

@@ -4,15 +4,14 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
-from tokenport.catalog import FormatRules, rules_of
-from tokenport.catalog.rules import built_in_formats
-from tokenport.json_values import value_at
-from tokenport.messages import Message, Note, Request, Role, Target, Thinking, Tool, ToolCall, ToolResult
-from tokenport.messages.blocks import Block, JsonObject, Media, Part, Reasoning, Text, extension_of, freeze
+from tokenport.catalog import FormatRules, built_in_formats, rules_of
+from tokenport.json_values import merged, value_at, without
+from tokenport.messages import Block, JsonObject, Media, Note, Part, Reasoning, Target, Tool
+from tokenport.messages.blocks import ToolCall, ToolResult, extension_of, freeze
 from tokenport.messages.caches import Memo
-from tokenport.messages.request import own, spelling
+from tokenport.messages.request import Message, Request, ResponseSchema, Role, Thinking, own, spelling
 from tokenport.messages.serialize import message_digest
 
 T = TypeVar("T")
@@ -23,67 +22,65 @@ Holder = TypeVar("Holder", bound=Part | Message | Request)
 _MEMOS: Memo[defaultdict[object, defaultdict[str, Memo[Any]]]] = Memo()
 _UNCHANGED = object()  # stands for the original, which its own memo must not keep alive
 
+Seen: TypeAlias = Literal["notes", "points", "tools", "call ids", "open calls", "names", "served", "answered"]
+"""What a history keeps track of. Each is an ordered set, which holds:
+
+    notes       the notes on its repairs
+    points      the indices of the messages that hold cache points
+    tools       the names of the tools that a request with this history must declare
+    call ids    the ids under which its calls are sent
+    open calls  the ids of the calls that may get more results later
+    names       whatever else the format wants unique, such as the names of documents
+    served      the ids of the calls to tools that the provider runs itself
+    answered    those of them that have a result
+"""
+
 
 @dataclass
-class RepairedHistory:
-    """A history as far as it has been repaired, and what later messages must know about it.
+class History:
+    """A history as far as it has been repaired, and what later messages must know about it."""
 
-    Each dict is an ordered set. Its values say which step added the item, so that the history can be wound
-    back to the start of any step.
-    """
-
-    messages: list[Message] = field(default_factory=list)
     continues: bool = False
     """The provider holds earlier turns, whose calls the first results may answer."""
+    messages: list[Message] = field(default_factory=list)
     step: int = 0
     """Where the step under repair starts in the caller's messages."""
-    turn_start: int = 0
-    """The index after the last prompt, which is a user message that holds no results."""
-    cached: list[int] = field(default_factory=list)
-    """For each cache point, the index of its message."""
-    notes: dict[Note, int] = field(default_factory=dict)
-    needed_tools: dict[str, int] = field(default_factory=dict)
-    """The tools that a request with this history must declare."""
-    marks: list[tuple[int, int, int, int]] = field(default_factory=list)
-    """At the start of each step: `step`, the number of `messages`, `claims` and `turn_start`."""
-
     claims: int = 0
     """How often `claim` was called."""
-    call_ids: dict[str, int] = field(default_factory=dict)
-    item_ids: dict[str, int] = field(default_factory=dict)
-    document_names: dict[str, int] = field(default_factory=dict)
-    open_calls: dict[str, int] = field(default_factory=dict)
-    """The ids of the calls that may get more results later."""
-    server_calls: dict[str, int] = field(default_factory=dict)
-    """The ids of the calls to tools that the provider runs itself."""
-    server_results: dict[str, int] = field(default_factory=dict)
+    turn_start: int = 0
+    """The index after the last prompt, which is a user message that holds no results."""
+    marks: list[tuple[int, int, int, int]] = field(default_factory=list)
+    """At the start of each step: `step`, `claims`, `turn_start` and the number of `messages`."""
+    seen: defaultdict[Seen, dict[Any, int]] = field(default_factory=lambda: defaultdict(dict))
+    """Each item's value is the step that added it, so that the history can be wound back to any step."""
 
-    def claim(self, names: dict[str, int], name: str) -> int:
-        """Add a name to one of the sets above, and return 0 if it was free.
+    def add(self, kind: Seen, item: object) -> None:
+        self.seen[kind].setdefault(item, self.step)
+
+    def claim(self, kind: Seen, name: str) -> int:
+        """Add a name, and return 0 if it was free.
 
         If it was taken, return a number that no earlier claim has returned. The caller can make a new name
         with it, such as `call_7`, and the same history always gets the same number.
         """
         self.claims += 1
-        if name in names:
-            return self.claims
-        names[name] = self.step
-        return 0
+        is_taken = name in self.seen[kind]
+        self.add(kind, name)
+        return self.claims if is_taken else 0
 
 
 class Handover:
-    """One request on its way to one model: the rules that it must meet, and the notes on what that took.
+    """One request on its way to one model: the rules that it must meet, its history so far, and the notes.
 
     This class serves any format that has `FormatRules`. A built-in format's subclass overrides the methods
     under "Blocks", "History" and "Settings" for those of its demands that data cannot state.
     """
 
-    format: str
-
     def __init__(self, target: Target, format: str, given: FormatRules | None = None) -> None:
         self.target, self.format, self.model_id = target, format, target.info.id
         self.rules = rules_of(target, format, given)
         self.notes: list[Note] = []
+        self.history = History()
         by_dialect = _MEMOS.get(target) or _MEMOS.put(target, defaultdict(lambda: defaultdict(Memo)))
         self.memos = by_dialect[type(self), format, given]
 
@@ -100,8 +97,9 @@ class Handover:
         """The holder's extras that belong to this format."""
         return own(holder, self.format)
 
-    def with_own(self, holder: Holder, extras: JsonObject) -> Holder:
-        """The holder with these as its extras for this format."""
+    def with_own(self, holder: Holder, fields: JsonObject, *removed: str) -> Holder:
+        """The holder with these fields merged into its extras for this format, once `removed` are gone."""
+        extras = merged(without(self.own(holder), *removed), fields)
         return changed(holder, extras={**holder.extras, self.format: extras})
 
     def spelling(self, holder: Part | Message | Request, name: str) -> Any:
@@ -138,10 +136,6 @@ class Handover:
 
     # Blocks
 
-    def keeps_blank(self, text: Text, *, alone: bool) -> bool:
-        """Whether blank text is sent. `alone` says that nothing but blank text is beside it."""
-        return True
-
     def keeps_empty(self, message: Message) -> bool:
         """Whether a message with no content is sent, for the sake of its other fields."""
         return False
@@ -156,12 +150,14 @@ class Handover:
 
     def takes_in_result(self, media: Media) -> bool:
         """Whether this file may be inside a tool's result, and need not follow it."""
+        if (kind := self.rules.of_file(media)) and not kind.in_results:
+            return False
         if (formats := self.rules.result_formats) is not None:
             return extension_of(media) in (*formats, "")
         return self.rules.media_in_tool_results or self.rules.lenient or self.target.info.family is None
 
-    def repair_media(self, media: Media, role: Role) -> Media | None:
-        """The file as the format takes it, or `None` if it does not."""
+    def repair_media(self, media: Media, formats: Iterable[str]) -> Media | None:
+        """A file that meets its `FileRules`, as it is sent, or `None`. `formats` are those of the rules."""
         return media
 
     def repair_call(self, call: ToolCall) -> ToolCall:
@@ -180,18 +176,12 @@ class Handover:
         """Change the messages first of all, where that depends on the request's settings."""
         return request
 
-    def unpaired_server_blocks(
-        self, replies: list[Message], following: list[Message], history: RepairedHistory
-    ) -> list[Block]:
-        """The calls and results of the provider's own tools that it refuses without their other half."""
-        return []
+    def repair_replies(self, replies: list[Message], following: list[Message]) -> list[Message]:
+        """Change a run of assistant messages before its calls are paired with the results that follow."""
+        return replies
 
-    def needed_tools(self, message: Message) -> Iterable[str]:
-        """The names of the tools that a request must declare if it holds this message."""
-        return ()
-
-    def repair_in_history(self, message: Message, history: RepairedHistory) -> Message:
-        """Change a message last of all, where that depends on the messages before it."""
+    def repair_in_history(self, message: Message) -> Message:
+        """Change a message last of all, given those before it, and tell `history` what later ones need."""
         return message
 
     def with_signed_calls(self, message: Message) -> Message:
@@ -208,7 +198,7 @@ class Handover:
         """Whether the system prompt is sent as a message, so that a request needs no other."""
         return False
 
-    def has_unlisted_tools(self, settings: Request, history: RepairedHistory) -> bool:
+    def has_unlisted_tools(self, settings: Request) -> bool:
         """Whether the model is offered tools that are not in the request's list."""
         return False
 
@@ -223,11 +213,12 @@ class Handover:
     def repair_tool(self, tool: Tool) -> Tool:
         return tool
 
-    def repair_response_schema(self, settings: Request) -> Request:
+    def repair_response_schema(self, settings: Request, form: ResponseSchema) -> Request:
+        """Change a request whose response schema is `form`."""
         return settings
 
-    def repair_settings(self, settings: Request, history: RepairedHistory) -> Request:
-        """Change a request's settings last of all, given its history."""
+    def repair_settings(self, settings: Request) -> Request:
+        """Change a request's settings last of all, once its history is repaired."""
         return settings
 
     def refused_fields(self, settings: Request, extras: JsonObject) -> Iterable[str]:
@@ -238,23 +229,20 @@ class Handover:
 def stored_state(request: Request, format: str) -> tuple[str, ...]:
     """The request's fields that stand for prompt content which the provider holds, in a built-in format."""
     rules = built_in_formats()[format]
-    return fields_set(own(request, format), (*rules.stored_history, *rules.stored_content))
+    paths = (*rules.stored_history, *rules.stored_content)
+    return tuple(path.partition(".")[0] for path in paths_set(own(request, format), paths))
 
 
-def fields_set(extras: JsonObject, paths: Iterable[str]) -> tuple[str, ...]:
-    """The top-level names of those `paths` that have a value in `extras`, such as `previous_response_id`.
+def paths_set(extras: JsonObject, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that have a value in `extras`. With `=value`, a path counts only if it holds that one.
 
-    A field that is `None` does not count, since an agent's loop often passes that on its first turn.
+    A field that is `None` or empty does not count, since an agent's loop often passes that on its first turn.
     """
-    found = []
-    for each in paths if extras else ():
-        path, _, wanted = each.partition("=")
-        if (value := value_at(extras, path)) and wanted in ("", value):
-            found.append(path.partition(".")[0])
-    return tuple(found)
+    asked = (each.partition("=") for each in (paths if extras else ()))
+    return [path for path, _, wanted in asked if (value := value_at(extras, path)) and wanted in ("", value)]
 
 
-def changed(original: Holder, **fields: Any) -> Holder:
+def changed(original: T, **fields: Any) -> T:
     """A copy with these fields, or the very same object if it has them already.
 
     Unlike `dataclasses.replace` it does not check the fields again, which takes most of that one's time.

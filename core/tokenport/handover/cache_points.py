@@ -6,10 +6,9 @@
 from collections.abc import Iterator, Sequence
 
 from tokenport.catalog.prompt_caches import prompt_cache_of
-from tokenport.handover.base import Handover, P, RepairedHistory, changed, fields_set
-from tokenport.messages import Block, CachePoint
-from tokenport.messages.blocks import Document, Opaque, Part, Reasoning, Text, ToolResult, Video, extension_of
-from tokenport.messages.request import Message, Request, Role
+from tokenport.handover.base import Handover, P, changed, paths_set
+from tokenport.messages import Block, CachePoint, Message, Request, Role, extension_of
+from tokenport.messages.blocks import Document, Opaque, Part, Reasoning, Text, ToolResult, Video
 
 _LONG = CachePoint("1h")
 
@@ -29,14 +28,15 @@ def with_points_placed(request: Request, ttl: str | None, handover: Handover) ->
     messages = list(request.messages)
     for end in _prefix_ends(request, roles, handover):
         # The last part up to there that takes a point. On Nova, for one, that must be a text.
-        parts = ((at, *pair) for at in range(end, -1, -1) for pair in reversed([*enumerate(holders[at])]))
-        at, index, part = next(
-            (p for p in parts if _takes_new_point(p[2], roles[p[0]], handover)), (0, 0, None)
-        )
-        if room < 1 or part is None or _has_point(part):
+        places = ((at, index) for at in range(end, -1, -1) for index in reversed(range(len(holders[at]))))
+        taken = ((at, i) for at, i in places if _takes_new_point(holders[at][i], roles[at], handover))
+        at, index = next(taken, (None, 0))
+        if room < 1 or at is None or _has_point(part := holders[at][index]):
             continue
+        # The same object each time, since counts are remembered by identity.
+        memo, room = handover.memos[f"placed {point.ttl}"], room - 1
         holders[at] = marked = list(holders[at])
-        marked[index], room = _marked(part, point, handover), room - 1
+        marked[index] = memo.get(part) or memo.put(part, changed(part, cache=point))
         if at >= 2:
             original = request.messages[at - 2]
             messages[at - 2] = handover.interned(changed(original, content=marked), original, "placed")
@@ -55,7 +55,7 @@ def _prefix_ends(request: Request, roles: list[Role | None], handover: Handover)
         yield previous
     # The tools and instructions, which outlast a cut and serve other conversations too. On Responses a point
     # makes the instructions an item, of which a conversation that OpenAI stores would gain one at each call.
-    if not fields_set(handover.own(request), handover.rules.stored_history):
+    if not paths_set(handover.own(request), handover.rules.stored_history):
         yield next((at for at, role in enumerate(roles) if role not in (None, "system")), len(roles)) - 1
 
 
@@ -68,13 +68,6 @@ def _takes_new_point(part: Part, role: Role | None, handover: Handover) -> bool:
         return False
     may_precede = not isinstance(part, Block) or _may_precede_point(part, handover)
     return may_precede and handover.takes_cache_point(part, role)
-
-
-def _marked(part: Part, point: CachePoint, handover: Handover) -> Part:
-    """The same object each time, since counts are remembered by identity."""
-    memo = handover.memos[f"placed {point.ttl}"]
-    marked: Part = memo.get(part) or memo.put(part, changed(part, cache=point))
-    return marked
 
 
 def repair_cache_point(part: P, role: Role | None, handover: Handover) -> P:
@@ -115,18 +108,18 @@ def with_points_moved(blocks: Sequence[Block], handover: Handover) -> list[Block
 
 def _may_precede_point(block: Block, handover: Handover) -> bool:
     after = handover.rules.cache_points_after
-    if after == "no_text_document" and isinstance(block, Document):
+    if after != "no_text_document":
+        return after == "anything" or isinstance(block, Text)
+    if isinstance(block, Document):
         return extension_of(block) == "pdf" or "citations" in handover.own(block)
-    if after == "no_text_document":
-        return not isinstance(block, Video | Reasoning)
-    return after == "anything" or isinstance(block, Text)
+    return not isinstance(block, Video | Reasoning)
 
 
-def repair_cache_points(settings: Request, history: RepairedHistory, handover: Handover) -> Request:
-    """Repair what depends on all of a request's points together. It changes `history.messages` in place."""
+def repair_cache_points(settings: Request, handover: Handover) -> Request:
+    """Repair what depends on all of a request's points together. It changes the history's list in place."""
     if (most := handover.rules.max_cache_points) is None:
         return changed(settings, cache=None)
-    messages, cached = history.messages, history.cached
+    messages, marked = handover.history.messages, set(handover.history.seen["points"])
 
     # The request's own point stands for one at the end of the prompt.
     cache = settings.cache and _with_known_lifetime(settings.cache, handover)
@@ -135,43 +128,40 @@ def repair_cache_points(settings: Request, history: RepairedHistory, handover: H
     if cache and not handover.rules.automatic_cache:
         if end is not None and last_point is None:
             messages[end] = _with_closing_point(messages[end], cache, handover)
-            count = sum(block.cache is not None for block in messages[end].content)
-            cached = [index for index in cached if index != end] + [end] * count
+            if any(block.cache for block in messages[end].content):
+                marked.add(end)
         cache = None
     elif cache and last_point and (cache == _LONG) != (last_point == _LONG):
         handover.note("cache_point_dropped", "the last block has a cache point with another lifetime")
         cache = None
 
-    # Only the messages with the last few points can keep any.
-    last_few = sorted(set(cached[-most:]))
-    for index in set(cached).difference(last_few):
+    # Only the last few messages with points can keep any.
+    for index in sorted(marked)[:-most]:
         messages[index] = handover.memoized(_without_points, messages[index])
     tools, system = list[Part](settings.tools), list[Part](settings.system)
-    contents = [list[Part](messages[index].content) for index in last_few]
-    in_settings, in_messages = _points_in([tools, system]), _points_in(contents)
-
+    contents = {index: list[Part](messages[index].content) for index in sorted(marked)[-most:]}
     room = most - (cache is not None)
-    if len(in_settings) + len(cached) > room:
+    surplus = _points_in(*contents.values(), tools, system)[:-room]  # the earliest, those in messages first
+    if surplus or len(marked) > most:
         handover.note("cache_point_dropped", f"only {most} cache points are allowed")
-        for parts, index in (in_messages + in_settings)[:-room]:  # the earliest go, those in messages first
-            parts[index] = changed(parts[index], cache=None)
+    for parts, index in surplus:
+        parts[index] = changed(parts[index], cache=None)
 
     # No point may outlive an earlier one, so the earlier one is given the longer lifetime. The source is
     # Anthropic's guide, as quoted in pydantic-ai 2.84, models/_prompt_cache.py, read on 2026-12-29.
     long_follows = cache == _LONG
-    for parts, index in reversed(_points_in([tools, system, *contents])):
+    for parts, index in reversed(_points_in(tools, system, *contents.values())):
         if long_follows and parts[index].cache != _LONG:
             handover.note("cache_point_changed", "a cache point got the longer lifetime of a later one")
             parts[index] = changed(parts[index], cache=_LONG)
         long_follows = parts[index].cache == _LONG
 
-    for index, content in zip(last_few, contents, strict=True):
-        message = messages[index]
-        messages[index] = handover.interned(changed(message, content=content), message, "points")
+    for at, blocks in contents.items():
+        messages[at] = handover.interned(changed(messages[at], content=blocks), messages[at], "points")
     return changed(settings, cache=cache, tools=tools, system=system)
 
 
-def _points_in(lists: list[list[Part]]) -> list[tuple[list[Part], int]]:
+def _points_in(*lists: list[Part]) -> list[tuple[list[Part], int]]:
     """Where each cache point is: its list, and its index there."""
     return [(parts, index) for parts in lists for index, part in enumerate(parts) if part.cache]
 

@@ -4,17 +4,18 @@ A block that the target cannot take is sent as text where that keeps its meaning
 """
 
 import math
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
-from tokenport.catalog.rules import built_in_formats
+from tokenport.catalog import FileRules, built_in_formats
 from tokenport.errors import InputError
 from tokenport.files import decode_text
 from tokenport.handover.base import Handover, Holder, P, changed
 from tokenport.handover.cache_points import repair_cache_point
-from tokenport.json_values import parse_json, value_at, without
+from tokenport.json_values import dict_or_empty, parse_json, value_at, walk, without
 from tokenport.messages import Block, Document, Json, Media, Opaque, Reasoning, Text, ToolCall, ToolResult
 from tokenport.messages.blocks import MEDIA_TYPES, arguments_text, extension_of, text_of, without_empty_text
 from tokenport.messages.request import Message, Role, own, spelling
@@ -28,11 +29,10 @@ _OFFICE_MEMBERS = {"docx": b"word/document.xml", "pptx": b"ppt/presentation.xml"
 
 def repair_message(message: Message, handover: Handover) -> Message | None:
     """The message as the target takes it, or `None` if nothing of it is left."""
-    role = message.role
-    given = message.content
-    if handover.rules.reasoning_bound_to_platform and _is_from_elsewhere(message, handover):
-        handover.note("reasoning_dropped", "reasoning that was signed on another platform was left out")
-        given = tuple(block for block in given if not isinstance(block, Reasoning))
+    role, basis, given = message.role, message.basis, message.content
+    is_bound = handover.rules.reasoning_bound_to_platform
+    if is_bound and basis and basis.model == handover.model_id and basis.platform != handover.target.platform:
+        given = without_reasoning(given, handover, "that was signed on another platform was left out")
     blocks: list[Block] = [each for block in given for each in _repair_block(block, role, handover)]
     blocks = without_blanks(blocks, handover)
     if role == "assistant" and (when := handover.rules.empty_assistant_text) != "always":
@@ -54,12 +54,11 @@ def repair_message(message: Message, handover: Handover) -> Message | None:
     return without_foreign_extras(changed(message, content=content), handover)
 
 
-def _is_from_elsewhere(message: Message, handover: Handover) -> bool:
-    """Whether the same model wrote this message, and signed it, on another platform."""
-    basis = message.basis
-    if basis is None or basis.model != handover.model_id or basis.platform == handover.target.platform:
-        return False
-    return any(isinstance(block, Reasoning) for block in message.content)
+def without_reasoning(blocks: Sequence[Block], handover: Handover, why: str) -> tuple[Block, ...]:
+    """The other blocks. `why` goes on from the word "reasoning" in the note on a loss."""
+    if len(kept := tuple(block for block in blocks if not isinstance(block, Reasoning))) < len(blocks):
+        handover.note("reasoning_dropped", f"reasoning {why}")
+    return kept
 
 
 def _repair_block(block: Block, role: Role, handover: Handover) -> Iterator[Block]:
@@ -86,12 +85,11 @@ def _repair_block(block: Block, role: Role, handover: Handover) -> Iterator[Bloc
 
 def _takes_back(reasoning: Reasoning, handover: Handover) -> bool:
     """Reasoning goes back only to its own model. If it was read from a body, only its format is known."""
-    if reasoning.model is None:
-        return handover.speaks(reasoning.format) and handover.takes_reasoning(reasoning)
-    same_model = handover.model_id in (reasoning.model, handover.target.resolve(reasoning.model))
-    same_form = reasoning.format in (None, *handover.rules.shares_reasoning_with)
-    same_form = same_form or handover.speaks(reasoning.format)
-    return same_model and same_form and handover.takes_reasoning(reasoning)
+    is_own = handover.speaks(reasoning.format)
+    if reasoning.model is not None:
+        is_own |= reasoning.format in (None, *handover.rules.shares_reasoning_with)
+        is_own &= handover.model_id in (reasoning.model, handover.target.resolve(reasoning.model))
+    return is_own and handover.takes_reasoning(reasoning)
 
 
 def repair_content(block: Content, role: Role, handover: Handover) -> Content | None:
@@ -100,7 +98,8 @@ def repair_content(block: Content, role: Role, handover: Handover) -> Content | 
         return _repair_media(block, role, handover)
     if isinstance(block, Text) or block.format == handover.format:
         return block
-    if text := "\n".join(_texts_in(block.data)):
+    texts = (value for key, value in walk(block.data) if key in ("text", "content"))
+    if text := "\n".join(each for each in texts if isinstance(each, str) and each.strip()):
         handover.note("block_as_text", f"only the text of {describe(block)} was sent")
         return Text(text, cache=block.cache)
     handover.note("block_dropped", f"{describe(block)} was left out")
@@ -112,19 +111,13 @@ def describe(opaque: Opaque) -> str:
     return f"the {opaque.format} item {str(kind)[:64]!r}"
 
 
-def _texts_in(value: Any, key: str | None = None) -> Iterator[str]:
-    if isinstance(value, str) and key in ("text", "content") and value.strip():
-        yield value
-    elif isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
-            yield from _texts_in(item, name)
-
-
 def _repair_media(media: Media, role: Role, handover: Handover) -> Text | Media:
     """The file as the target takes it, or else its text, or else a placeholder."""
     media = _in_utf8(_with_document_type(media), handover)
-    if _is_taken(media, handover) and (repaired := handover.repair_media(media, role)) is not None:
-        return repaired
+    if role in handover.rules.file_roles and (kind := _rules_for(media, handover)):
+        labelled = changed(media, **{label: None for label in ("name", "detail") if label not in kind.labels})
+        if repaired := handover.repair_media(labelled, kind.formats):
+            return repaired
     what = f"{type(media).__name__.lower()} ({media.media_type or 'type unknown'})"
     if media.data is not None and is_text(media):
         handover.note("block_as_text", f"a {what} was sent as text")
@@ -166,19 +159,21 @@ def _in_utf8(media: Media, handover: Handover) -> Media:
     return changed(media, data=data, media_type=media_type)
 
 
-def _is_taken(media: Media, handover: Handover) -> bool:
-    """Whether the model takes this kind of file, and can reach it: an upload serves one provider only."""
+def _rules_for(media: Media, handover: Handover) -> FileRules | None:
+    """What the format asks of such a file, or `None` if the model does not take it or cannot reach it."""
     rules, extension = handover.rules, extension_of(media)
-    for name, other in built_in_formats().items():
+    for name, other in built_in_formats().items():  # an upload serves one provider only
         is_upload = (media.url or "").startswith(other.upload_urls) or spelling(media, name, "uploaded")
         if is_upload and not (handover.speaks(name) or name in rules.shares_files_with):
-            return False
-    if not isinstance(media, rules.media) or extension in rules.unread_formats:
-        return False
+            return None
+    kind = rules.of_file(media)
+    if kind is None or not isinstance(media, rules.media) or extension in rules.unread_formats:
+        return None
     formats = getattr(rules, f"{type(media).__name__.lower()}_formats", None)
     if media.data is not None:
-        return formats is None or extension in formats
-    return ("url" if media.url else "file_id") in rules.file_sources and formats != ()
+        return kind if formats is None or extension in formats else None
+    source, is_reached = ("url", re.match(kind.urls, media.url)) if media.url else ("file_id", kind.file_ids)
+    return kind if is_reached and source in rules.file_sources and formats != () else None
 
 
 def is_text(media: Media) -> bool:
@@ -192,25 +187,19 @@ def is_text(media: Media) -> bool:
 
 
 def _repair_call(call: ToolCall, handover: Handover) -> ToolCall:
-    call = changed(call, name=tool_name(call.name, handover))
-    text = call.raw_arguments
+    name, text = tool_name(call.name, handover), call.raw_arguments
     is_object = text is None or bool(call.arguments) or parse_json(text) == {}
-    if not (handover.rules.arguments_are_text and (is_object or handover.rules.any_arguments)):
-        call = changed(call, raw_arguments=None)
-        if text and text.strip() and not is_object:
-            lost = f"arguments for {call.name!r} that are not a JSON object"
-            handover.note("arguments_dropped", f"{lost} were left out")
+    is_sent = handover.rules.arguments_are_text and (is_object or handover.rules.any_arguments)
+    if text and text.strip() and not (is_object or is_sent):
+        handover.note("arguments_dropped", f"arguments for {name!r} that are not a JSON object were left out")
     if not handover.rules.arguments_are_text:
         _note_non_finite(call.arguments, handover)
-    return handover.repair_call(call)
+    return handover.repair_call(changed(call, name=name, raw_arguments=text if is_sent else None))
 
 
 def _note_non_finite(value: Any, handover: Handover) -> None:
     """JSON has no NaN or infinity, so a body holds null in their place. In a text they stay as they are."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _note_non_finite(item, handover)
-    elif isinstance(value, float) and not math.isfinite(value):
+    if any(isinstance(item, float) and not math.isfinite(item) for _, item in walk(value)):
         handover.note("number_dropped", "NaN or infinity in a call or a result was sent as null")
 
 
@@ -263,9 +252,8 @@ def result_as_content(result: ToolResult, role: Role, handover: Handover) -> Ite
     heading = f"[{'Error from' if result.is_error else 'Result of'} {result.name or 'a tool'}]"
     texts = [_unwrapped(part) for part in result.content if isinstance(part, Text | Json)]
     yield Text("\n".join([heading, *texts]), cache=result.cache)
-    for part in result.content:
-        if isinstance(part, Media | Opaque) and (repaired := repair_content(part, role, handover)):
-            yield repaired
+    others = (part for part in result.content if isinstance(part, Media | Opaque))
+    yield from filter(None, (repair_content(part, role, handover) for part in others))
 
 
 def _unwrapped(part: Text | Json) -> str:
@@ -276,24 +264,35 @@ def _unwrapped(part: Text | Json) -> str:
     return text_of(part)
 
 
+def as_user(message: Message, handover: Handover) -> Message:
+    """A system message as the user's text."""
+    handover.note("system_as_text", "a system message was sent as user text")
+    text = "\n\n".join(block.text for block in message.content if isinstance(block, Text))
+    if not all(isinstance(block, Text) for block in message.content):
+        handover.note("block_dropped", "what was not text in a system message was left out")
+    wrapped = Text(f"<system>\n{text}\n</system>", cache=message.content[-1].cache)
+    return changed(message, role="user", content=[wrapped], extras={})
+
+
 def without_blanks(parts: list[P], handover: Handover, *, noted: bool = True) -> list[P]:
     """The parts without the blank texts that the target refuses. Their cache points move back a part."""
-    if not any(map(_is_blank, parts)):
+    if (taken := handover.rules.blank_text) == "any" or not any(map(_is_blank, parts)):
         return parts
     alone = all(map(_is_blank, parts))
     kept: list[P] = []
     for index, part in enumerate(parts):
-        if not (isinstance(part, Text) and _is_blank(part)) or handover.keeps_blank(part, alone=alone):
-            kept.append(part)
-            continue
         follows_reasoning = kept and isinstance(kept[-1], Reasoning)
-        if handover.rules.reasoning_stays_apart and follows_reasoning and _precedes_reasoning(parts, index):
+        if not (isinstance(part, Text) and _is_blank(part)) or (
+            handover.spelling(part, "blank") and (taken == "own" or (part.text and not alone))
+        ):
+            kept.append(part)
+        elif handover.rules.reasoning_stays_apart and follows_reasoning and _precedes_reasoning(parts, index):
             kept.append(changed(part, text=part.text or " "))
-            continue
-        if noted:
-            handover.note("blank_dropped", "blank text was left out")
-        if kept and part.cache:
-            kept[-1] = changed(kept[-1], cache=part.cache)
+        else:
+            if noted:
+                handover.note("blank_dropped", "blank text was left out")
+            if kept and part.cache:
+                kept[-1] = changed(kept[-1], cache=part.cache)
     return kept
 
 
@@ -326,15 +325,14 @@ def without_foreign_extras(holder: Holder, handover: Handover) -> Holder:
         for key in handover.own(holder):
             if key not in taken and not key.startswith("$"):
                 handover.note("field_dropped", f"the host refuses the field {key[:64]} on a message")
-                holder = handover.with_own(holder, without(handover.own(holder), key))
+                holder = handover.with_own(holder, {}, key)
     # A count reads a file's settings in the older format's spelling.
     kept = handover.format, handover.rules.extends if isinstance(holder, Media) else None
     foreign = [name for name in holder.extras if name not in kept and name in built_in_formats()]
     # Most fields are bookkeeping, and go without a note.
     for name in foreign if not isinstance(holder, Text | ToolResult) else ():
         extras, source = own(holder, name), built_in_formats()[name]
-        groups = [found for path in source.field_groups if isinstance(found := value_at(extras, path), dict)]
-        for key in chain(extras, *groups):
+        for key in chain(extras, *(dict_or_empty(value_at(extras, path)) for path in source.field_groups)):
             if key in source.notable_fields:
                 handover.note("field_dropped", f"{key.lstrip('$')}, a field of {name}, was left out")
     return changed(holder, extras=without(holder.extras, *foreign)) if foreign else holder

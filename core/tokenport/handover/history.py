@@ -5,7 +5,6 @@ next such run. No step depends on a later one, so a history that has only grown 
 last step.
 """
 
-import copy
 import operator
 import weakref
 from bisect import bisect_left
@@ -13,75 +12,72 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from string import digits
-from typing import cast
+from typing import Any
 
-from tokenport.handover.base import Handover, RepairedHistory, changed, fields_set
-from tokenport.handover.content import repair_message, result_as_content, with_calls_last
-from tokenport.messages import Block, Message, Reasoning, Request, Text, ToolCall, ToolResult
-from tokenport.messages.blocks import split_results
+from tokenport.handover import content
+from tokenport.handover.base import Handover, History, changed, paths_set
+from tokenport.messages import Block, Message, Reasoning, Request, ToolCall, ToolResult, own, split_results
 from tokenport.messages.caches import PrefixCache
-from tokenport.messages.request import own
 from tokenport.messages.serialize import message_digest, request_digest
 
 _NO_RESULT = "Error: this call was not run, so it has no result."
 _AFTER_RESULTS = Message("assistant", "OK.")
 _OURS = "tokenport"  # among the extras, where it is saved with the conversation and sent to no format
 
-_Calls = list[ToolCall]
+_Call = tuple[ToolCall, ToolCall]
+"""A call as the caller wrote it, and with the id that is sent."""
 _Repair = tuple[Message, Message]
 """A message under repair, and the one that it was made from."""
-_Resumable = tuple[RepairedHistory, list[weakref.ref[Message]], int]
+_Resumable = tuple[History, list[weakref.ref[Message]], int]
 """A history without its messages, which a cache must not keep alive; references to them; and the number of
 messages that it was made from."""
 
 
-def repair_history(request: Request, handover: Handover) -> RepairedHistory:
-    """Repair a request's messages. The result's list of them is new, and the caller may change it."""
+def repair_history(request: Request, handover: Handover) -> None:
+    """Repair a request's messages into `handover.history`. Its list of them is new, and may be changed."""
     messages = request.messages
-    continues = bool(fields_set(handover.own(request), handover.rules.stored_history))
+    continues = bool(paths_set(handover.own(request), handover.rules.stored_history))
     # Resuming makes a repeated count of 1,000 messages take 1 ms in place of 8 to 12.
     memo = handover.memos["continued histories" if continues else "histories"]
     cache: PrefixCache[_Resumable] = memo.get(handover.target) or memo.put(handover.target, PrefixCache())
     shared, earlier = cache.resume(messages)
-    history = earlier and _wound_back(earlier, shared)
-    history = history or RepairedHistory(continues=continues, claims=int(continues))
+    resumed = earlier and _wound_back(earlier[0], earlier[1], shared)
+    history = handover.history = resumed or History(continues, claims=int(continues))
     references = earlier[1][: len(history.messages)] if earlier else []
 
     other_notes, handover.notes = handover.notes, []
     for step, replies, following in _steps(messages, history.step, handover):
         history.step = step
-        history.marks.append((step, len(history.messages), history.claims, history.turn_start))
+        history.marks.append((step, history.claims, history.turn_start, len(history.messages)))
         is_stored = continues and not replies  # the calls that these messages answer are with the provider
-        for message in following if is_stored else _repair_step(replies, following, history, handover):
-            _append(history, message, handover)
+        for message in following if is_stored else _repair_step(replies, following, handover):
+            _append(history, message)
         for note in handover.notes:
-            history.notes.setdefault(note, step)
+            history.add("notes", note)
         handover.notes = []
-    handover.notes = [*other_notes, *history.notes]
+    handover.notes = [*other_notes, *history.seen["notes"]]
 
     references += map(weakref.ref, history.messages[len(references) :])
     if not (earlier and shared == len(messages) < earlier[2]):  # a mere prefix must not replace the whole
-        cache.put(messages, (replace(history, messages=[]), references, len(messages)))
-    return history
+        # Reading `seen` may add a key to it, so other threads get a copy to go through.
+        bare = replace(history, messages=[], seen=history.seen.copy())
+        cache.put(messages, (bare, references, len(messages)))
 
 
-def _wound_back(earlier: _Resumable, shared: int) -> RepairedHistory | None:
+def _wound_back(earlier: History, references: list[weakref.ref[Message]], shared: int) -> History | None:
     """A copy of an earlier history, with only the whole steps that lie in its first `shared` messages."""
-    history, references = copy.copy(earlier[0]), earlier[1]
     # A step is known to be over only if the message that starts the next is shared too.
-    steps = max(bisect_left(history.marks, (shared,)) - 1, 0)
-    history.step, length, history.claims, history.turn_start = history.marks[steps]
-    history.marks = history.marks[:steps]
-    history.cached = history.cached[: bisect_left(history.cached, length)]
-    history.messages = cast(list[Message], list(map(operator.call, references[:length])))
-    for name, items in vars(history).items():
-        if type(items) is dict:
-            setattr(history, name, kept := dict(items))
-            while kept and next(reversed(kept.values())) >= history.step:
-                kept.popitem()
+    steps = max(bisect_left(earlier.marks, (shared,)) - 1, 0)
+    step, claims, turn_start, length = earlier.marks[steps]
+    messages: list[Any] = list(map(operator.call, references[:length]))
+    history = History(earlier.continues, messages, step, claims, turn_start, earlier.marks[:steps])
+    for kind, items in earlier.seen.items():
+        history.seen[kind] = kept = dict(items)
+        while kept and next(reversed(kept.values())) >= step:
+            kept.popitem()
     # The references are weak. A repaired message is freed when another conversation with the same original
     # repairs it differently, and then this history must be repaired from its start.
-    return history if all(history.messages) else None
+    return history if all(messages) else None
 
 
 def _steps(
@@ -92,7 +88,7 @@ def _steps(
     following: list[Message] = []
     for position in range(start, len(messages)):
         noted = len(handover.notes)
-        if (message := handover.memoized(repair_message, messages[position])) is None:
+        if (message := handover.memoized(content.repair_message, messages[position])) is None:
             continue
         if message.role == "assistant" and following:
             # This message starts the next step, and its notes belong to that one.
@@ -103,15 +99,12 @@ def _steps(
     yield start, replies, following
 
 
-def _append(history: RepairedHistory, message: Message, handover: Handover) -> None:
+def _append(history: History, message: Message) -> None:
     is_prompt = message.role == "user"
     for block in message.content:
         if block.cache is not None:
-            history.cached.append(len(history.messages))
-        if isinstance(block, ToolResult):
-            is_prompt = False
-    for name in handover.needed_tools(message):
-        history.needed_tools.setdefault(name, history.step)
+            history.add("points", len(history.messages))
+        is_prompt &= not isinstance(block, ToolResult)
     history.messages.append(message)
     if is_prompt:
         history.turn_start = len(history.messages)
@@ -120,61 +113,43 @@ def _append(history: RepairedHistory, message: Message, handover: Handover) -> N
 # One step
 
 
-def _repair_step(
-    replies: list[Message], following: list[Message], history: RepairedHistory, handover: Handover
-) -> list[Message]:
+def _repair_step(replies: list[Message], following: list[Message], handover: Handover) -> Iterator[Message]:
     """`replies` is a run of assistant messages, and `following` the others after it. Either may be empty."""
-    if unpaired := handover.unpaired_server_blocks(replies, following, history):
-        replies = [kept for reply in replies if (kept := _without_blocks(reply, unpaired, handover))]
-    calls = [block for message in replies for block in message.content if isinstance(block, ToolCall)]
-    sent = [changed(call, id=_claim_id(call, history, handover)) for call in calls]
-    for result in (block for message in following for block in message.content if block.extras):
-        is_interim = fields_set(handover.own(result), handover.rules.interim_results)
-        if is_interim and isinstance(result, ToolResult):
-            history.claim(history.open_calls, result.call_id)
-    if len(replies) == len(following) == 1 and (answer := _plain_answer(calls, sent, following[0], handover)):
-        reply = _finish(replies[0], replies[0], history, handover)
-        return [reply, _finish(answer, following[0], history, handover)]
+    rules, replies = handover.rules, handover.repair_replies(replies, following)
+    calls: list[_Call] = []
+    repairs: list[_Repair] = []
+    first_call = len(replies)
+    for position, reply in enumerate(replies):
+        blocks = list(reply.content)
+        for index, call in enumerate(blocks):
+            if isinstance(call, ToolCall):
+                blocks[index] = sent = changed(call, id=_claim_id(call, handover))
+                calls.append((call, sent))
+                first_call = min(first_call, position)
+        repairs.append((changed(reply, content=blocks), reply))
 
-    renamed = iter(sent)
-    turn: list[_Repair] = []
-    for reply in replies:
-        content = [next(renamed) if isinstance(block, ToolCall) else block for block in reply.content]
-        turn.append((changed(reply, content=content), reply))
-    first_call = next((index for index, message in enumerate(replies) if message.tool_calls), len(replies))
-    after_calls = [block for message in replies[first_call + 1 :] for block in message.content]
     # Nothing may come between calls and their results, except where the provider joins messages itself.
-    are_only_calls = all(isinstance(block, ToolCall | Reasoning) for block in after_calls)
-    is_split = bool(after_calls) and not (handover.rules.joins_messages and are_only_calls)
-    if calls and first_call and handover.rules.calls_follow_user:
-        first_call, is_split = 0, True
-    if is_split:
-        whole, source = _joined(turn[first_call:])
-        content = handover.repair_blocks(with_calls_last(list(whole.content), handover), whole)
-        turn[first_call:] = [(changed(whole, content=content), source)]
+    after_calls = [block for message in replies[first_call + 1 :] for block in message.content]
+    is_joined = rules.joins_messages and all(isinstance(block, ToolCall | Reasoning) for block in after_calls)
+    may_stay = not after_calls or is_joined
+    if calls and first_call and rules.calls_follow_user:
+        first_call, may_stay = 0, False
+    if not may_stay:
+        whole, source = _joined(repairs[first_call:])
+        blocks = handover.repair_blocks(content.with_calls_last(list(whole.content), handover), whole)
+        repairs[first_call:] = [(changed(whole, content=blocks), source)]
 
-    answers = _with_results_first(following, calls, sent, history, handover)
-    answers = _place_system_messages(answers, handover, is_start=not replies)
-    repairs = [*turn, *answers]
-    if handover.rules.roles_alternate:
+    answers = _with_results_first(following, calls, handover)
+    repairs += _place_system_messages(answers, handover, is_start=not replies)
+    if rules.roles_alternate:
         repairs = [_joined(list(run)) for _, run in groupby(repairs, lambda repair: repair[0].role)]
-    if not handover.rules.user_after_results:
+    if not rules.user_after_results:
         repairs = [each for repair in repairs for each in _with_results_apart(*repair, handover)]
-    return [_finish(message, source, history, handover) for message, source in repairs]
-
-
-def _without_blocks(reply: Message, unpaired: list[Block], handover: Handover) -> Message | None:
-    """A reply without these blocks, nor the reasoning that their removal would put beside other reasoning."""
-    kept: list[Block] = []
-    after_gap = False
-    for block in reply.content:
-        joins_reasoning = after_gap and all(isinstance(each, Reasoning) for each in (block, *kept[-1:]))
-        if after_gap := block in unpaired or joins_reasoning:
-            handover.note("block_dropped", "a server-side call with no result, or the reverse, was left out")
-        else:
-            kept.append(block)
-    repaired = repair_message(changed(reply, content=kept), handover) if kept else None
-    return repaired and handover.interned(repaired, reply, "server_calls")
+    for message, source in repairs:
+        message = handover.repair_in_history(message)
+        # A message with results and text may be split in two, so each half is remembered apart.
+        purpose = "results" if message.content and isinstance(message.content[0], ToolResult) else "repaired"
+        yield handover.interned(message, source, purpose)
 
 
 def _with_results_apart(message: Message, source: Message, handover: Handover) -> list[_Repair]:
@@ -187,36 +162,12 @@ def _with_results_apart(message: Message, source: Message, handover: Handover) -
     return [(before, source), (_AFTER_RESULTS, _AFTER_RESULTS), (after, source)]
 
 
-def _finish(message: Message, source: Message, history: RepairedHistory, handover: Handover) -> Message:
-    message = handover.repair_in_history(message, history)
-    # A message with results and text may be split in two, so each half is remembered under its own purpose.
-    purpose = "results" if message.content and isinstance(message.content[0], ToolResult) else "repaired"
-    return handover.interned(message, source, purpose)
-
-
-def _plain_answer(calls: _Calls, sent: _Calls, message: Message, handover: Handover) -> Message | None:
-    """A short cut for nearly every step: the next prompt, or just the calls' results in their order.
-
-    It saves a tenth of a first count.
-    """
-    if message.role != "user" or (not calls and message.tool_results):
-        return None
-    if not calls:
-        return message
-    results = [
-        _addressed(result, call, handover)
-        for call, kept, result in zip(calls, sent, message.content, strict=False)
-        if call is kept and isinstance(result, ToolResult) and call.id and result.call_id == call.id
-    ]
-    return changed(message, content=results) if len(results) == len(calls) == len(message.content) else None
-
-
 def _joined(repairs: list[_Repair]) -> _Repair:
     first, source = repairs[0]
     return changed(first, content=[block for message, _ in repairs for block in message.content]), source
 
 
-def _claim_id(call: ToolCall, history: RepairedHistory, handover: Handover) -> str:
+def _claim_id(call: ToolCall, handover: Handover) -> str:
     """The id under which a call is sent: one that the model takes, and that no earlier call has."""
     alphabet, given = handover.rules.call_ids, call.id
     if alphabet is None and not given:
@@ -225,37 +176,35 @@ def _claim_id(call: ToolCall, history: RepairedHistory, handover: Handover) -> s
     stem, wanted = f"{given or 'call'}_", given or "call_0"
     if handover.rules.call_id_stem:
         stem = handover.rules.call_id_stem.format(name=call.name)
-        wanted = given if given.rstrip(digits) == stem != given else f"{stem}{len(history.call_ids)}"
-    while number := history.claim(history.call_ids, call_id := spell(wanted)):
+        in_turn = f"{stem}{len(handover.history.seen['call ids'])}"
+        wanted = given if given.rstrip(digits) == stem != given else in_turn
+    while number := handover.history.claim("call ids", call_id := spell(wanted)):
         wanted = f"{stem}{number}"
     if given and call_id != given:
         handover.note("call_id_changed", "call ids that were repeated or not allowed were replaced")
     return call_id
 
 
-def _with_results_first(
-    following: list[Message], calls: _Calls, sent: _Calls, history: RepairedHistory, handover: Handover
-) -> list[_Repair]:
-    """Give each call one result, all in the first message, and turn any other result into plain content.
-
-    `calls` are as the caller wrote them, and `sent` are the same calls with the ids that are sent.
-    """
-    unanswered = dict(enumerate(calls))
+def _with_results_first(following: list[Message], calls: list[_Call], handover: Handover) -> list[_Repair]:
+    """Give each call one result, all in the first message, and turn any other result into plain content."""
+    rules, history = handover.rules, handover.history
+    for block in (block for message in following for block in message.content if block.extras):
+        if paths_set(handover.own(block), rules.interim_results) and isinstance(block, ToolResult):
+            history.claim("open calls", block.call_id)
+    unanswered = {index: call for index, (call, _) in enumerate(calls)}
     answers: dict[int, ToolResult] = {}
     holder = None
     repairs: list[_Repair] = []
     for message in following:
         rest: list[Block] = []
         for block in message.content:
-            if not isinstance(block, ToolResult):
-                rest.append(block)
-            elif (index := _take_call(unanswered, block)) is not None:
+            if isinstance(block, ToolResult) and (index := _take_call(unanswered, block)) is not None:
                 answers[index], holder = block, holder or message
-            elif block.call_id in history.open_calls:
-                rest.append(block)
-            else:
+            elif isinstance(block, ToolResult) and block.call_id not in history.seen["open calls"]:
                 handover.note("result_orphaned", "a tool result that answers no call was sent as text")
-                rest += result_as_content(block, "user", handover)
+                rest += content.result_as_content(block, "user", handover)
+            else:
+                rest.append(block)
         if rest or not message.content:
             repairs.append((changed(message, content=rest), message))
     if not calls:
@@ -263,20 +212,15 @@ def _with_results_first(
     for index, call in unanswered.items():
         handover.note("call_unanswered", f"a call of {call.name!r} had no result, and was sent with an error")
         answers[index] = handover.repair_result(ToolResult("", _NO_RESULT, is_error=True))
-    order = sorted(answers) if handover.rules.results_in_call_order else answers
-    results: list[Block] = [_addressed(answers[index], sent[index], handover) for index in order]
-    if holder is None:
-        added = Message("user", results)
-        return [(added, added), *repairs]
-    if repairs and repairs[0][1] is holder and not handover.rules.results_stand_alone:
+    results: list[Block] = []
+    for index in sorted(answers) if rules.results_in_call_order else answers:
+        result, (_, sent) = answers[index], calls[index]
+        is_renamed = rules.results_are_named and (sent.id or not result.name)
+        results.append(changed(result, call_id=sent.id, name=sent.name if is_renamed else result.name))
+    if repairs and repairs[0][1] is holder and not rules.results_stand_alone:
         results += repairs.pop(0)[0].content
+    holder = holder or Message("user", results)
     return [(changed(holder, content=results), holder), *repairs]
-
-
-def _addressed(result: ToolResult, call: ToolCall, handover: Handover) -> ToolResult:
-    """The result with the id and the name under which its call is sent."""
-    renamed = handover.rules.results_are_named and (call.id or not result.name)
-    return changed(result, call_id=call.id, name=call.name if renamed else result.name)
 
 
 def _take_call(unanswered: dict[int, ToolCall], result: ToolResult) -> int | None:
@@ -306,17 +250,8 @@ def _place_system_messages(repairs: list[_Repair], handover: Handover, *, is_sta
         allowed = range(users[-1], len(repairs))  # between a user message and the model's next
     for index, (message, source) in enumerate(repairs):
         if message.role == "system" and message.content and index not in allowed:
-            repairs[index] = as_user(message, handover), source
+            repairs[index] = content.as_user(message, handover), source
     return repairs
-
-
-def as_user(message: Message, handover: Handover) -> Message:
-    handover.note("system_as_text", "a system message was sent as user text")
-    text = "\n\n".join(block.text for block in message.content if isinstance(block, Text))
-    if not all(isinstance(block, Text) for block in message.content):
-        handover.note("block_dropped", "what was not text in a system message was left out")
-    wrapped = Text(f"<system>\n{text}\n</system>", cache=message.content[-1].cache)
-    return changed(message, role="user", content=[wrapped], extras={})
 
 
 # Stale reasoning. Some models take it back only if all that came before it is unchanged.
@@ -357,5 +292,5 @@ def _prefixes(request: Request) -> Iterator[str]:
 
 
 def _without_reasoning(message: Message, handover: Handover) -> Message:
-    handover.note("reasoning_dropped", "reasoning was left out, since what came before it has changed")
-    return changed(message, content=[block for block in message.content if not isinstance(block, Reasoning)])
+    why = "was left out, since what came before it has changed"
+    return changed(message, content=content.without_reasoning(message.content, handover, why))

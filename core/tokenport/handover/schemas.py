@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias, TypeVar, cast
 
-from tokenport.catalog import Alphabet, Rules
-from tokenport.catalog.rulebook import load
-from tokenport.json_values import as_list, camel_case, compact_json, pointed_at, value_at, without
+from tokenport.catalog import Alphabet, Rules, load
+from tokenport.json_values import as_list, camel_case, compact_json, dict_or_empty, pointed_at, without
 from tokenport.messages import JsonObject
 
 T = TypeVar("T")
@@ -82,7 +81,7 @@ def from_openapi(node: JsonObject) -> JsonObject:
     return plain | {key: int(text) for key, text in counts.items() if text.isdecimal() and len(text) < 20}
 
 
-def is_openapi(schema: JsonObject) -> bool:
+def is_openapi(schema: JsonObject | None) -> bool:
     """Whether Gemini's older dialect can say all that the schema says."""
     return not any(
         isinstance(node.get("type"), list)
@@ -106,30 +105,33 @@ def with_items(node: JsonObject) -> JsonObject:
     return {**node, "items": {}} if missing else node
 
 
-def closed_schema(schema: JsonObject) -> JsonObject | None:
-    """The schema with its objects closed, as strict modes ask, or `None` if that would change its meaning."""
+def strict_form(schema: JsonObject, mode: str | None) -> JsonObject | None:
+    """The schema as this `Rules.strict_mode` can enforce it, or `None` if that would change its meaning."""
+    if mode == "anthropic":
+        closed = rewrite(schema, _strict_for_claude)
+        return None if is_recursive(closed) or any(map(_is_open, nodes(closed))) else closed
+    if mode not in ("closed", "openai"):
+        return schema if mode == "as_given" else None
+    if mode == "openai":
+        schema = rewrite(schema, lambda node: _with_unenforced_described(node, "openai"))
     closed = rewrite(schema, lambda node: _with_lone_reference(_closed(node)))
-    is_strict = closed.get("type") == "object" and all(
-        node.keys().isdisjoint(("allOf", "oneOf"))
-        and not (_is_open(node) and not _is_typed_mapping(node))
-        and all(name in as_list(node.get("required")) for name in properties_of(node))
-        for node in nodes(closed)
-    )
-    return closed if is_strict else None
-
-
-def strict_for_openai(schema: JsonObject) -> JsonObject | None:
-    """The schema as OpenAI's own strict mode takes it, or `None` if it has no such form."""
-    closed = closed_schema(rewrite(schema, lambda node: _with_unenforced_described(node, "openai")))
-    if closed is None or "anyOf" in closed or _depth(closed) > _MAX_STRICT_DEPTH:
+    if closed.get("type") != "object" or not all(map(_is_closed, nodes(closed))):
         return None
-    is_strict = all(
-        node.keys().isdisjoint(("not", "prefixItems"))
-        and not node.keys().isdisjoint(_TYPED_BY)
-        and re.fullmatch(r"#(/(\$defs|definitions)/[^/]+)?", str(node.get("$ref", "#")))
-        for node in nodes(closed)
-    )
-    return closed if is_strict else None
+    is_plain = "anyOf" not in closed and _depth(closed) <= _MAX_STRICT_DEPTH
+    return closed if mode == "closed" or (is_plain and all(map(_is_typed, nodes(closed)))) else None
+
+
+def _is_closed(node: JsonObject) -> bool:
+    """Whether all that it may hold is listed and required. A mapping with typed values will do too."""
+    is_free = _is_open(node) and not dict_or_empty(node.get("additionalProperties"))
+    is_required = all(name in as_list(node.get("required")) for name in properties_of(node))
+    return is_required and not is_free and node.keys().isdisjoint(("allOf", "oneOf"))
+
+
+def _is_typed(node: JsonObject) -> bool:
+    """Whether it states its type in one of the ways that OpenAI's own strict mode takes."""
+    is_local = re.fullmatch(r"#(/(\$defs|definitions)/[^/]+)?", str(node.get("$ref", "#")))
+    return bool(is_local and node.keys() & _TYPED_BY) and node.keys().isdisjoint(("not", "prefixItems"))
 
 
 def _depth(node: Any) -> int:
@@ -140,17 +142,11 @@ def _depth(node: Any) -> int:
     return ("properties" in node) + max(map(_depth, inner))
 
 
-def strict_for_claude(schema: JsonObject) -> JsonObject | None:
-    """The schema as Claude's strict mode takes it, or `None` if it has no such form."""
-
-    def change(node: JsonObject) -> JsonObject:
-        if "oneOf" in node and "anyOf" not in node:
-            node = {**without(node, "oneOf"), "anyOf": node["oneOf"]}
-        long_list = () if node.get("minItems") in (None, 0, 1) else ("minItems",)
-        return _with_unenforced_described(_closed(node), "anthropic", *long_list)
-
-    closed: JsonObject = rewrite(schema, change)
-    return None if is_recursive(closed) or any(map(_is_open, nodes(closed))) else closed
+def _strict_for_claude(node: JsonObject) -> JsonObject:
+    if "oneOf" in node and "anyOf" not in node:
+        node = {**without(node, "oneOf"), "anyOf": node["oneOf"]}
+    long_list = () if node.get("minItems") in (None, 0, 1) else ("minItems",)
+    return _with_unenforced_described(_closed(node), "anthropic", *long_list)
 
 
 def complexity(schema: JsonObject) -> tuple[int, int]:
@@ -174,7 +170,7 @@ def for_gemini_reply(node: JsonObject) -> JsonObject:
 
 
 def properties_of(node: JsonObject) -> JsonObject:
-    return properties if isinstance(properties := node.get("properties"), dict) else {}
+    return dict_or_empty(node.get("properties"))
 
 
 def _closed(node: JsonObject) -> JsonObject:
@@ -193,11 +189,6 @@ def _with_lone_reference(node: JsonObject) -> JsonObject:
 
 def _is_open(node: JsonObject) -> bool:
     return "object" in as_list(node.get("type")) and node.get("additionalProperties") is not False
-
-
-def _is_typed_mapping(node: JsonObject) -> bool:
-    values = node.get("additionalProperties")
-    return isinstance(values, dict) and bool(values)
 
 
 def _with_unenforced_described(node: JsonObject, mode: str, *more: str) -> JsonObject:
@@ -229,8 +220,7 @@ def is_recursive(schema: JsonObject) -> bool:
     """Whether a definition, or the root, refers to itself, directly or through others."""
     graph = {"#": references_in(without(schema, *DEFINITIONS))}
     for key in DEFINITIONS:
-        if isinstance(schema.get(key), dict):
-            graph |= {f"#/{key}/{name}": references_in(part) for name, part in schema[key].items()}
+        graph |= {f"#/{key}/{name}": references_in(s) for name, s in dict_or_empty(schema.get(key)).items()}
     try:
         TopologicalSorter(graph).prepare()
     except CycleError:
@@ -285,7 +275,7 @@ def root_properties(schema: JsonObject) -> JsonObject:
     if "properties" in schema:
         return schema
     target = pointed_at(schema, str(schema.get("$ref")))
-    return {"properties": {}, **(target if isinstance(target, dict) else {}), **without(schema, "$ref")}
+    return {"properties": {}, **dict_or_empty(target), **without(schema, "$ref")}
 
 
 def tuple_items(node: JsonObject) -> JsonObject:
@@ -305,8 +295,8 @@ def current_draft(given: JsonObject) -> JsonObject:
         node["properties"] = {}
     if node.get("required") == {}:
         node["required"] = []
-    if bare := {name: {"type": part} for name, part in properties_of(node).items() if isinstance(part, str)}:
-        node["properties"] = {**node["properties"], **bare}
+    if parts := properties_of(node):
+        node["properties"] = {key: {"type": v} if isinstance(v, str) else v for key, v in parts.items()}
     if isinstance(node.get("items"), list):
         node["prefixItems"] = node.pop("items")
         if "additionalItems" in node:
@@ -317,7 +307,7 @@ def current_draft(given: JsonObject) -> JsonObject:
     # Draft 3 marks a property as required in the property's own schema.
     if isinstance(node.get("required"), bool):
         del node["required"]
-    if marked := [name for name, part in properties_of(node).items() if value_at(part, "required") is True]:
+    if marked := [name for name, part in parts.items() if dict_or_empty(part).get("required") is True]:
         node["required"] = [*as_list(node.get("required")), *marked]
     if isinstance(names := node.get("required"), list) and all(isinstance(name, str) for name in names):
         node["required"] = names if len(set(names)) == len(names) else list(dict.fromkeys(names))
@@ -362,8 +352,7 @@ def inline_refs(schema: JsonObject) -> JsonObject:
 
 def references_to_defs(schema: JsonObject) -> JsonObject:
     """References into `$defs` only. Zod's point at a type's first use, and draft 7's at `definitions`."""
-    given = schema.get("$defs")
-    definitions, moved = dict(given) if isinstance(given, dict) else {}, {}
+    definitions, moved = dict(dict_or_empty(schema.get("$defs"))), {}
     for reference in references_in(schema):
         target = None if re.match(r"#(/\$defs/|$)", reference) else pointed_at(schema, reference)
         if target is not None:
@@ -411,9 +400,3 @@ def repaired(schema: JsonObject, name: str) -> JsonObject:
     repair: Change = globals()[name]
     is_for_each_node = repair in (current_draft, no_true_schemas, tuple_items, typed_alternatives)
     return rewrite(schema, repair) if is_for_each_node else repair(schema)
-
-
-def strict_form(schema: JsonObject, mode: str | None) -> JsonObject | None:
-    """The schema as this `Rules.strict_mode` can enforce it, or `None` if it has no such form."""
-    forms = {"closed": closed_schema, "openai": strict_for_openai, "anthropic": strict_for_claude}
-    return forms[mode](schema) if mode in forms else schema if mode == "as_given" else None

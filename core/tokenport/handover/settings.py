@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tokenport.catalog import Rules, rules_of
-from tokenport.catalog.rules import built_in_formats
+from tokenport.catalog import Rules, built_in_formats, rules_of
 from tokenport.handover.base import Handover, changed
-from tokenport.json_values import as_list, merged, nested, value_at, without
-from tokenport.messages import JsonObject, Request, Target, Thinking, Tool
-from tokenport.messages.request import own
+from tokenport.json_values import as_list, nested, value_at, without
+from tokenport.messages import JsonObject, Request, Target, Thinking, Tool, own
 
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}
 """What each level is taken to be worth. No provider publishes such a table."""
@@ -30,11 +28,10 @@ def repair_thinking(request: Request, handover: Handover) -> Request:
     has_known_levels = rules.only_efforts or not rules.is_unknown
     if repaired and has_known_levels and repaired.effort in _BUDGETS and repaired.effort not in rules.efforts:
         repaired = Thinking(effort=_nearest(_BUDGETS[repaired.effort], rules))
-    if repaired is None:
-        is_default = asked == Thinking() and rules.thinking == "effort"
-        if asked.enabled and not is_default:
-            handover.note("thinking_dropped", f"{model_id} takes no such thinking setting")
-    elif repaired not in (asked, request.thinking):
+    # A model that thinks by levels chooses one itself, so no setting at all is what `Thinking()` asks for.
+    if repaired is None and asked.enabled and (asked != Thinking() or rules.thinking != "effort"):
+        handover.note("thinking_dropped", f"{model_id} takes no such thinking setting")
+    elif repaired and repaired not in (asked, request.thinking):
         handover.note("thinking_changed", f"thinking is {_describe(repaired)}, not {_describe(asked)}")
     return changed(request, thinking=repaired)
 
@@ -63,7 +60,7 @@ def least_thinking(rules: Rules) -> Thinking:
     """No thinking, or for a model that cannot stop, as little as it can do."""
     if rules.thinking_off not in ("lowest", "least_budget"):
         return Thinking(enabled=False)
-    if rules.thinking == "budget" or rules.thinking_off == "least_budget":
+    if rules.takes_budget and (rules.thinking == "budget" or rules.thinking_off == "least_budget"):
         return Thinking(budget_tokens=rules.budget_range[0])
     return Thinking(effort=rules.efforts[0])
 
@@ -120,10 +117,8 @@ def with_default_output_limit(request: Request, handover: Handover) -> Request:
 def output_limit(request: Request, handover: Handover) -> int:
     """The limit that the request will carry, or 0 for none."""
     rules, most = handover.rules, _most_output(handover.target)
-    if request.max_output_tokens is not None:
-        return request.max_output_tokens
-    if "max_output_tokens" in rules.omits:
-        return 0
+    if request.max_output_tokens is not None or "max_output_tokens" in rules.omits:
+        return request.max_output_tokens or 0
     harmless = most if rules.default_output_limit == "model" else rules.default_output_limit
     return max(min(harmless, most or harmless), reply_room(request, handover.target, rules))
 
@@ -165,7 +160,7 @@ def carry_sampling(settings: Request, handover: Handover) -> Request:
                 continue
             rest = _without_path(own(settings, source), old)
             settings = changed(settings, extras={**settings.extras, source: rest})
-            settings = with_fields(settings, handover, nested(new, value))
+            settings = handover.with_own(settings, nested(new, value))
     return settings
 
 
@@ -183,10 +178,10 @@ def without_refused_fields(settings: Request, handover: Handover) -> Request:
     refused = (*handover.refused_fields(settings, extras), *_refused_sampling(settings, extras, handover))
     for field in filter(None, (*_NEVER_EXTRAS, *refused, *handover.rules.refused_fields)):
         path, _, refused_value = field.partition("=")
-        if (value := value_at(extras, path)) is not None and refused_value in ("", value):
+        if (value := value_at(extras, path)) is not None and refused_value in ("", *as_list(value)):
             handover.note("field_dropped", f"{path} does not suit this request to {handover.model_id}")
             extras = _without_path(extras, path)
-    return handover.with_own(settings, extras)
+    return changed(settings, extras={**settings.extras, handover.format: extras})
 
 
 def _refused_sampling(settings: Request, extras: JsonObject, handover: Handover) -> Iterator[str | None]:
@@ -206,11 +201,6 @@ def _refused_sampling(settings: Request, extras: JsonObject, handover: Handover)
     sequences = as_list(value_at(extras, rules.stop or ""))
     if not rules.blank_stop_sequences and not all(str(sequence).strip() for sequence in sequences):
         yield rules.stop
-
-
-def with_fields(settings: Request, handover: Handover, fields: JsonObject) -> Request:
-    """A copy with these fields among the format's own extras."""
-    return handover.with_own(settings, merged(handover.own(settings), fields))
 
 
 def _without_path(fields: JsonObject, path: str) -> dict[str, Any]:

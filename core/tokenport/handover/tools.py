@@ -1,32 +1,28 @@
 """Repairs a request's tools, its tool choice and its response schema."""
 
 import operator
-from dataclasses import replace
 
-from tokenport.catalog.rules import built_in_formats
+from tokenport.catalog import built_in_formats
 from tokenport.handover import schemas
-from tokenport.handover.base import Handover, RepairedHistory, T, changed
+from tokenport.handover.base import Handover, T, changed
 from tokenport.handover.cache_points import repair_cache_point
 from tokenport.handover.content import describe, tool_name, without_foreign_extras
 from tokenport.json_values import compact_json
-from tokenport.messages import Block, JsonObject, Opaque, Request, Text, Tool, ToolCall, ToolChoice
-from tokenport.messages.request import spelling
+from tokenport.messages import Block, JsonObject, Opaque, Request, Text, Tool, ToolCall, ToolChoice, spelling
 
 
-def repair_tools(request: Request, history: RepairedHistory, handover: Handover) -> Request:
+def repair_tools(request: Request, handover: Handover) -> Request:
     """Repair each tool, and then the choice among them."""
     tools: list[Tool | Opaque] = []
     names = set()
-    for given in request.tools:
-        tool = handover.memoized(_repair_tool, given)
-        name = None if tool is None else _name_of(tool)
-        if isinstance(tool, Tool) and name in names:
-            handover.note("tool_dropped", f"a second tool named {name!r} was left out")
-        elif tool is not None:
-            names.add(name)
+    for tool in filter(None, (handover.memoized(_repair_tool, given) for given in request.tools)):
+        if isinstance(tool, Tool) and tool.name in names:
+            handover.note("tool_dropped", f"a second tool named {tool.name!r} was left out")
+        else:
+            names.add(_name_of(tool))
             tools.append(tool)
     has_settings = request.tool_choice is not None or request.parallel_tool_calls is not None
-    if not tools and not (has_settings and handover.has_unlisted_tools(request, history)):
+    if not tools and not (has_settings and handover.has_unlisted_tools(request)):
         if request.tool_choice and request.tool_choice.mode == "required":
             handover.note("tool_choice_changed", "a tool call was required, but there is no tool to call")
         return changed(request, tools=(), tool_choice=None, parallel_tool_calls=None)
@@ -36,7 +32,7 @@ def repair_tools(request: Request, history: RepairedHistory, handover: Handover)
         if request.parallel_tool_calls is False:
             handover.note("tool_choice_changed", f"{handover.format} cannot limit a reply to one tool call")
         request = changed(request, parallel_tool_calls=None)
-    return _repair_choice(changed(request, tools=tools), history, handover)
+    return _repair_choice(changed(request, tools=tools), handover)
 
 
 def _name_of(tool: Tool | Opaque) -> str | None:
@@ -81,9 +77,8 @@ def _with_repaired_schema(tool: Tool, handover: Handover) -> Tool:
 
 def with_arguments_renamed(request: Request, handover: Handover) -> Request:
     """Give earlier calls the parameter names that the model is shown, which are those that it wrote."""
-    if "plain_keys" not in handover.rules.schema_repairs:
-        return request
-    functions = (tool for tool in request.tools if isinstance(tool, Tool))
+    is_renaming = "plain_keys" in handover.rules.schema_repairs
+    functions = (tool for tool in request.tools if is_renaming and isinstance(tool, Tool))
     sent = {tool.name: names for tool in functions if (names := handover.memoized(_sent_names, tool))}
     if not sent:
         return request
@@ -94,11 +89,8 @@ def with_arguments_renamed(request: Request, handover: Handover) -> Request:
         arguments = {names.get(key, key): value for key, value in block.arguments.items()}
         return changed(block, arguments=arguments, raw_arguments=None)
 
-    messages = [
-        handover.interned(changed(each, content=list(map(renamed, each.content))), each, "arguments")
-        for each in request.messages
-    ]
-    return changed(request, messages=messages)
+    pairs = ((changed(each, content=list(map(renamed, each.content))), each) for each in request.messages)
+    return changed(request, messages=[handover.interned(new, old, "arguments") for new, old in pairs])
 
 
 def _sent_names(tool: Tool, handover: Handover) -> dict[str, str]:
@@ -113,10 +105,10 @@ def _readable(schema: JsonObject, owner: str, handover: Handover) -> JsonObject:
     return readable
 
 
-def with_stubs(settings: Request, history: RepairedHistory, handover: Handover) -> Request:
+def with_stubs(settings: Request, handover: Handover) -> Request:
     """Declare each tool that the history needs and the request no longer has."""
-    offered = set(map(_name_of, settings.tools)) if history.needed_tools else set()
-    if not (missing := [name for name in history.needed_tools if name not in offered]):
+    offered = set(map(_name_of, settings.tools))
+    if not (missing := [name for name in handover.history.seen["tools"] if name not in offered]):
         return settings
     handover.note("tool_stubbed", "the history names tools that the request lacks, so stubs were sent")
     stubs = (Tool(name, "No longer available. Do not call it.", schemas.NO_PARAMETERS) for name in missing)
@@ -161,16 +153,15 @@ def enforceable(schema: JsonObject, owner: str, handover: Handover) -> JsonObjec
     return enforced
 
 
-def _repair_choice(request: Request, history: RepairedHistory, handover: Handover) -> Request:
+def _repair_choice(request: Request, handover: Handover) -> Request:
     if (asked := request.tool_choice) is None:
         return request
     mode, tools = asked.mode, request.tools
     names = tuple(map(handover.rules.tool_names.spell, asked.names)) if mode != "none" else ()
-    offered = {_name_of(tool) for tool in tools} if names else set()
-    missing = [name for name in names if name not in offered]
-    if missing and not handover.has_unlisted_tools(request, history):
+    missing = [name for name in names if name not in map(_name_of, tools)]
+    if missing and not handover.has_unlisted_tools(request):
         handover.note("tool_choice_changed", f"the tool choice named {missing[0]!r}, which is not offered")
-        names = tuple(name for name in names if name in offered)
+        names = tuple(name for name in names if name not in missing)
     if mode == "required" and handover.rules.forces_tools == "never":
         handover.note("tool_choice_changed", f"{handover.model_id} cannot be made to call a tool")
         mode, names = "auto", ()
@@ -193,15 +184,8 @@ def repair_response_schema(request: Request, handover: Handover) -> Request:
     schema = _in_json_schema(form.schema, request, handover)
     if not handover.rules.tools_with_schema and any(isinstance(tool, Tool) for tool in request.tools):
         return ask_for_json(changed(request, response_schema=None), schema, handover)
-    readable = schema and _readable(schema, "the reply", handover)
-    return handover.repair_response_schema(with_schema(request, readable))
-
-
-def with_schema(request: Request, schema: JsonObject | None) -> Request:
-    """The request with this as the JSON Schema of its response schema."""
-    if (form := request.response_schema) is None or schema is form.schema:
-        return request
-    return changed(request, response_schema=replace(form, schema=schema))
+    form = changed(form, schema=schema and _readable(schema, "the reply", handover))
+    return handover.repair_response_schema(changed(request, response_schema=form), form)
 
 
 def ask_for_json(request: Request, schema: JsonObject | None, handover: Handover) -> Request:

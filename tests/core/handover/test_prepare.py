@@ -111,7 +111,7 @@ def test_every_note_is_documented():
     page = (Path(__file__).parents[3] / "docs" / "swapping.md").read_text(encoding="utf-8")
 
     package = Path(tokenport.__file__).parent
-    sources = [*package.glob("handover/*.py"), *package.glob("formats/*/*_repairs.py")]
+    sources = [*package.glob("handover/*.py"), *package.glob("formats/*/repairs.py")]
     noted = {code for path in sources for code in re.findall(r'\.note\(\s*"(\w+)"', path.read_text("utf-8"))}
 
     assert noted == set(re.findall(r"^\| `(\w+)` \|", page.partition("## Notes")[2], re.MULTILINE))

@@ -10,7 +10,7 @@ from typing import Any
 from tokenport import messages as neutral
 from tokenport.catalog import Rules, rules_of
 from tokenport.errors import InputError
-from tokenport.formats.anthropic.messages_repairs import AnthropicHandover
+from tokenport.formats.anthropic.repairs import AnthropicHandover
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
 from tokenport.formats.replies import Answer, Collector, Wire, merge, with_billed_apart

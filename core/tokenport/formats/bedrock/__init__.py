@@ -9,11 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from tokenport import messages as neutral
-from tokenport.catalog import Rules, rules_of
+from tokenport.catalog import Rules, format_tables, rules_of
 from tokenport.errors import InputError
 from tokenport.formats.anthropic import read_thinking, usage_with_cache_apart, write_thinking
+from tokenport.formats.anthropic.repairs import MODEL_FIELDS
 from tokenport.formats.base import BuiltinFormat, described
-from tokenport.formats.bedrock.converse_repairs import MODEL_FIELDS, ConverseHandover
+from tokenport.formats.bedrock.repairs import ConverseHandover
 from tokenport.formats.failures import provider_error
 from tokenport.formats.fields import CallNames, Fields, lift_system
 from tokenport.formats.openai import read_effort, write_effort
@@ -28,14 +29,7 @@ _BLOCK_KEYS = {*_MEDIA, "text", "toolUse", "toolResult", "reasoningContent", "ca
 _BLOCK_KEYS |= {"citationsContent", "searchResult", "toolAddition", "toolRemoval"}
 _NO_CALLS = {"type": "none"}
 """Claude's own tool choice, which Converse lacks."""
-_NOVA_SETTINGS = {
-    "max_new_tokens": "inferenceConfig.maxTokens",
-    "max_tokens": "inferenceConfig.maxTokens",
-    "top_p": "inferenceConfig.topP",
-    "top_k": f"{MODEL_FIELDS}.inferenceConfig.topK",
-    "topK": f"{MODEL_FIELDS}.inferenceConfig.topK",
-    "reasoningConfig": f"{MODEL_FIELDS}.reasoningConfig",
-}
+_NOVA_SETTINGS = format_tables("wire.toml")[BEDROCK]["tables"]["nova_settings"]
 
 
 def read_request(source: JsonObject) -> neutral.Request:

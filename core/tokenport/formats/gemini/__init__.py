@@ -8,29 +8,23 @@ from itertools import product
 from typing import Any
 
 from tokenport import messages as neutral
+from tokenport.catalog import format_tables
 from tokenport.errors import InputError, InputTypeError
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.fields import ROLES, Fields, lift_system, read_messages
-from tokenport.formats.gemini.gemini_repairs import GeminiHandover, is_bare_signature
+from tokenport.formats.gemini.repairs import GeminiHandover, is_bare_signature
 from tokenport.formats.replies import Answer, Collector, Wire
 from tokenport.formats.shapes import MessageShape, put, remove
 from tokenport.json_values import as_list, camel_case, compact_json, present, to_base64, value_at, without
 from tokenport.messages import GEMINI, ToolMode, spelling, with_extras
 from tokenport.messages.blocks import EMPTY, JsonObject, media_class, sniff_media_type, text_of
 
-_PART_KEYS = frozenset(
-    {"text", "inlineData", "fileData", "functionCall", "functionResponse"}
-    | {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
-)
+_TABLES = format_tables("wire.toml")[GEMINI]["tables"]
+_PART_KEYS = frozenset(_TABLES["part_keys"])
 
 _ROLES: dict[str, neutral.Role] = {"model": "assistant", **ROLES, "function": "user", "tool": "user"}
 _MODES: dict[str, ToolMode] = {"auto": "auto", "any": "required", "none": "none"}
 _MODES |= {"validated": "auto", "mode_unspecified": "auto"}
-_OUTSIDE_GENERATION_CONFIG = frozenset(
-    {"systemInstruction", "tools", "toolConfig", "safetySettings", "cachedContent", "labels", "serviceTier"}
-    | {"modelArmorConfig", "store", "cacheControl", "continuationToken", "outputConfig"}
-)
-_FOR_THE_SDK = frozenset({"httpOptions", "automaticFunctionCalling", "shouldReturnHttpResponse"})
 
 
 class _CamelFields(Fields):
@@ -69,8 +63,8 @@ def _from_sdk_arguments(source: JsonObject) -> JsonObject:
     if source.get("config") is None:
         return source
     config = _CamelFields(source["config"], "config").source
-    outside = {key: value for key, value in config.items() if key in _OUTSIDE_GENERATION_CONFIG}
-    inside = {key: value for key, value in config.items() if key not in outside and key not in _FOR_THE_SDK}
+    outside = {key: value for key, value in config.items() if key in _TABLES["beside_config"]}
+    inside = without(config, *outside, *_TABLES["for_the_sdk"])
     return {**source, "config": None, **outside, "generationConfig": inside}
 
 

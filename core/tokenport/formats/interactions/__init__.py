@@ -13,7 +13,7 @@ from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import provider_error
 from tokenport.formats.fields import ROLES, Fields, lift_system, read_messages, write_function
 from tokenport.formats.gemini import read_tool_choice, usage_of, write_tool_choice
-from tokenport.formats.interactions.steps_repairs import NAME, InteractionsHandover, settings_for_gemini
+from tokenport.formats.interactions.repairs import NAME, InteractionsHandover, settings_for_gemini
 from tokenport.formats.openai import is_typed_tool
 from tokenport.formats.openai.responses import OPENAI_RESPONSES
 from tokenport.formats.replies import Answer, Collector, Wire, merge

@@ -15,7 +15,7 @@ from tokenport.formats import openai as shared
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import provider_error, raise_if_failure
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, read_messages
-from tokenport.formats.openai.chat_repairs import ChatHandover, will_think
+from tokenport.formats.openai.repairs import ChatHandover, will_think
 from tokenport.formats.replies import Answer, Collector, Wire, merge
 from tokenport.formats.shapes import MessageShape
 from tokenport.json_values import as_list, compact_json, merged, present, to_base64, with_base64, without

@@ -14,7 +14,7 @@ from tokenport.formats import openai as shared
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.failures import raise_if_failure
 from tokenport.formats.fields import ROLES, CallNames, Fields, lift_system, read_messages
-from tokenport.formats.openai.responses_repairs import ResponsesHandover
+from tokenport.formats.openai.repairs import ResponsesHandover
 from tokenport.formats.replies import Answer, Collector, Wire
 from tokenport.formats.shapes import MessageShape
 from tokenport.json_values import merged, present
@@ -34,7 +34,7 @@ def read_request(source: JsonObject) -> neutral.Request:
     request = neutral.Request(
         read_messages(body.each("input"), side_of, _read_message, partial(_read_items, names={})),
         system=body.take("instructions", str),
-        tools=[_read_tool(tool) for tool in body.each("tools")],
+        tools=[t.function_tool(RESPONSES, strict_unset="strict" not in t) for t in body.each("tools")],
         tool_choice=shared.read_tool_choice(body, nested=False),
         parallel_tool_calls=body.take("parallel_tool_calls", bool),
         response_schema=parsed_as or shared.read_response_schema(body.child("text"), "format"),
@@ -128,13 +128,6 @@ def read_part(part: Fields) -> neutral.Text | neutral.Media | neutral.Opaque:
         case "input_file":
             return shared.read_file(part, part, RESPONSES)
     return part.opaque(RESPONSES, _PART)
-
-
-def _read_tool(tool: Fields) -> neutral.Tool | neutral.Opaque:
-    if tool.take("type", str) not in ("function", None):
-        return tool.opaque(RESPONSES)
-    function = tool.function()
-    return neutral.Tool(**function, extras=tool.extras(RESPONSES, strict_unset=function["strict"] is None))
 
 
 def is_part(block: neutral.Block) -> bool:

@@ -3,32 +3,22 @@
 Each names its source, as read up to 2026-12-29.
 """
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterable, Iterator
 
-from tokenport.handover import schemas, tools
-from tokenport.handover.base import Handover, RepairedHistory, changed
-from tokenport.handover.content import is_text
-from tokenport.handover.settings import as_budget, as_effort, output_limit
-from tokenport.json_values import as_list, value_at, without
+from tokenport.handover import Handover, as_budget, as_effort, changed, content, output_limit, schemas, tools
+from tokenport.json_values import as_list, value_at
 from tokenport.messages import Block, Document, Image, JsonObject, Media, Opaque, Reasoning, Text, ToolResult
 from tokenport.messages.blocks import MEDIA_TYPES, Part, extension_of, sniff_media_type
-from tokenport.messages.request import ANTHROPIC, Message, Request, Role, Thinking, Tool, ToolChoice
+from tokenport.messages.request import Message, Request, ResponseSchema, Role, Thinking, Tool, ToolChoice
 
-IMAGE_FORMATS = ("png", "jpeg", "gif", "webp")
+MODEL_FIELDS = "additionalModelRequestFields"
+"""The object in which Converse takes the fields that are Claude's own."""
+_CONVERSE_THINKING = (f"{MODEL_FIELDS}.thinking", f"{MODEL_FIELDS}.reasoning_config")
+_EFFORT_PATHS = ("output_config.effort", "outputConfig.effort", f"{MODEL_FIELDS}.output_config.effort")
 
 
 class ClaudeHandover(Handover):
     """What holds for Claude in both of its formats. Converse asks much the same of every model."""
-
-    model_fields: ClassVar[str] = ""
-    """The path, with its final dot, of the object that holds Claude's own fields in this format."""
-    effort_paths: ClassVar[tuple[str, ...]] = ("output_config.effort",)
-
-    def keeps_blank(self, text: Text, *, alone: bool) -> bool:
-        # Blank text is refused (github.com/aws-samples/generative-ai-use-cases/issues/1685). White space
-        # beside other content is kept only if it was read from this format, where it may have been accepted.
-        return bool(text.text and not alone and self.spelling(text, "blank"))
 
     def takes_reasoning(self, reasoning: Reasoning) -> bool:
         return bool(reasoning.signature or (reasoning.text and self.rules.unsigned_reasoning))
@@ -49,11 +39,11 @@ class ClaudeHandover(Handover):
     def repair_tool(self, tool: Tool) -> Tool:
         return changed(tool, parameters=schemas.as_object(tool.parameters))
 
-    def repair_response_schema(self, settings: Request) -> Request:
-        asked = settings.response_schema.schema if settings.response_schema else None
-        if asked is not None and (schema := tools.enforceable(asked, "the reply", self)) is not None:
-            return tools.with_schema(settings, schema)
-        return tools.ask_for_json(changed(settings, response_schema=None), asked, self)
+    def repair_response_schema(self, settings: Request, form: ResponseSchema) -> Request:
+        schema = None if form.schema is None else tools.enforceable(form.schema, "the reply", self)
+        if schema is not None:
+            return changed(settings, response_schema=changed(form, schema=schema))
+        return tools.ask_for_json(changed(settings, response_schema=None), form.schema, self)
 
     def nearest_thinking(self, settings: Request, thinking: Thinking) -> Thinking | None:
         if not thinking.enabled:
@@ -68,10 +58,11 @@ class ClaudeHandover(Handover):
             return repaired
         return as_budget(thinking, self.rules, room // 2) if room > self.rules.budget_range[0] else None
 
-    def repair_settings(self, settings: Request, history: RepairedHistory) -> Request:
+    def repair_settings(self, settings: Request) -> Request:
         if settings.thinking is None or settings.thinking.budget_tokens is None:
             return settings
-        answer = next((m for m in history.messages[history.turn_start :] if m.role == "assistant"), None)
+        turn = self.history.messages[self.history.turn_start :]
+        answer = next((message for message in turn if message.role == "assistant"), None)
         if settings.tool_choice and settings.tool_choice.mode == "required":
             reason = "a tool call is required"  # pydantic-ai 2.84, models/anthropic/_thinking_type.py
         elif answer and not isinstance(answer.content[0], Reasoning):
@@ -82,25 +73,19 @@ class ClaudeHandover(Handover):
         return changed(settings, thinking=None)
 
     def refused_fields(self, settings: Request, extras: JsonObject) -> Iterator[str]:
-        thinking = settings.thinking
-        for path in (f"{self.model_fields}thinking", f"{self.model_fields}reasoning_config"):
-            if isinstance(given := value_at(extras, path), dict):
-                # It is either a whole setting, or options such as `display` for the request's own.
-                whole = "type" in given
-                if (whole or not thinking.enabled) if thinking else not whole:
-                    yield path
-        for path in self.effort_paths:
-            if self._refuses_effort(value_at(extras, path), settings):
+        thinking, rules = settings.thinking, self.rules
+        for path in ("thinking", "reasoning_config", *_CONVERSE_THINKING):
+            # It is either a whole setting, with a type, or options such as `display` for the request's own.
+            is_given = isinstance(given := value_at(extras, path), dict)
+            if is_given and (("type" in given or not thinking.enabled) if thinking else "type" not in given):
                 yield path
-
-    def _refuses_effort(self, effort: object, settings: Request) -> bool:
-        """Whether an effort among the extras, which governs the whole reply, is refused or overridden."""
-        if (settings.thinking and settings.thinking.effort) or not self.rules.takes_effort:
-            return True
-        if effort not in ("xhigh", "max") or self.rules.is_unknown:
-            return False
-        lacks_thinking = self.rules.top_efforts_need_thinking and not self.thinks(settings)
-        return effort not in self.rules.efforts or lacks_thinking
+        # An effort among the extras governs the whole reply.
+        lacks_thinking = rules.top_efforts_need_thinking and not self.thinks(settings)
+        for path in _EFFORT_PATHS:
+            is_top = (effort := value_at(extras, path)) in ("xhigh", "max") and not rules.is_unknown
+            is_too_high = is_top and (effort not in rules.efforts or lacks_thinking)
+            if is_too_high or (thinking and thinking.effort) or not rules.takes_effort:
+                yield path
 
 
 def with_true_type(media: Media) -> Media:
@@ -110,44 +95,51 @@ def with_true_type(media: Media) -> Media:
 
 
 class AnthropicHandover(ClaudeHandover):
-    format = ANTHROPIC
+    def has_unlisted_tools(self, settings: Request) -> bool:
+        return self.history.continues  # a thread keeps its tools
 
-    def has_unlisted_tools(self, settings: Request, history: RepairedHistory) -> bool:
-        return history.continues  # a thread keeps its tools
-
-    def unpaired_server_blocks(
-        self, replies: list[Message], following: list[Message], history: RepairedHistory
-    ) -> list[Block]:
-        # That either half is refused without the other rests on users' reports.
+    def repair_replies(self, replies: list[Message], following: list[Message]) -> list[Message]:
+        """A server-side call is refused without its result, and the reverse (users' reports)."""
         blocks = [block for reply in replies for block in reply.content if isinstance(block, Opaque)]
         answered = [block.data.get("tool_use_id") for block in blocks]
         # With only results after an unanswered call, the provider goes on and runs it.
         is_interrupted = blocks and any(len(each.tool_results) < len(each.content) for each in following)
         unpaired: list[Block] = []
-        for block, call_id in zip(blocks, answered, strict=True):
+        for block, call_id in zip(blocks, map(str, answered), strict=True):
             kind = str(block.data.get("type"))
             is_call, is_result = kind in ("server_tool_use", "mcp_tool_use"), kind.endswith("_tool_result")
             if is_call and (not is_interrupted or block.data.get("id") in answered):
-                history.claim(history.server_calls, str(block.data.get("id")))
-            elif is_result and (str(call_id) in history.server_calls or history.continues):
-                history.claim(history.server_results, str(call_id))
+                self.history.claim("served", str(block.data.get("id")))
+            elif is_result and (call_id in self.history.seen["served"] or self.history.continues):
+                self.history.claim("answered", call_id)
             elif is_call or is_result:
                 unpaired.append(block)
-        return unpaired
+        return [kept for each in replies if (kept := self._without(unpaired, each))] if unpaired else replies
 
-    def repair_in_history(self, message: Message, history: RepairedHistory) -> Message:
-        if message.role != "assistant" or history.server_results or history.continues:
-            return message
-        return changed(message, content=[self._without_search_citations(block) for block in message.content])
+    def _without(self, unpaired: list[Block], reply: Message) -> Message | None:
+        """A reply without these blocks, nor the reasoning that would then stand beside other reasoning."""
+        kept: list[Block] = []
+        after_gap = False
+        for block in reply.content:
+            joins_reasoning = after_gap and all(isinstance(each, Reasoning) for each in (block, *kept[-1:]))
+            if after_gap := block in unpaired or joins_reasoning:
+                self.note("block_dropped", "a server-side call with no result, or the reverse, was left out")
+            else:
+                kept.append(block)
+        repaired = content.repair_message(changed(reply, content=kept), self) if kept else None
+        return repaired and self.interned(repaired, reply, "server calls")
 
-    def needed_tools(self, message: Message) -> Iterator[str]:
+    def repair_in_history(self, message: Message) -> Message:
         # A reference to a tool that is not declared is refused (pydantic-ai 2.84, models/anthropic).
         for block in message.content:
             for part in block.content if isinstance(block, ToolResult) else (block,):
                 if isinstance(part, Opaque):
                     for found in (part.data, *as_list(value_at(part.data, "content.tool_references"))):
                         if value_at(found, "type") == "tool_reference" and value_at(found, "tool_name"):
-                            yield str(found["tool_name"])
+                            self.history.add("tools", str(found["tool_name"]))
+        if message.role != "assistant" or self.history.seen["answered"] or self.history.continues:
+            return message
+        return changed(message, content=[self._without_search_citations(block) for block in message.content])
 
     def keeps_empty(self, message: Message) -> bool:
         sets_effort = message.role == "system" and "output_config" in self.own(message)
@@ -156,49 +148,41 @@ class AnthropicHandover(ClaudeHandover):
     def takes_cache_point(self, part: Part, role: Role | None) -> bool:
         return not self.own(part).get("defer_loading")  # pydantic-ai 2.84, models/anthropic
 
-    def repair_media(self, media: Media, role: Role) -> Media | None:
-        if role != "user" or (media.url and not media.url.startswith(("http://", "https://"))):
-            return None
-        media = with_true_type(media)
-        extension = extension_of(media)
-        if isinstance(media, Image) and (extension in IMAGE_FORMATS or media.data is None):
-            return changed(media, media_type=MEDIA_TYPES.get(extension), name=None, detail=None)
-        if is_text(media):
-            return changed(media, media_type="text/plain", detail=None)
-        may_be_pdf = extension == "pdf" or media.file_id or (media.url and not extension)
-        if isinstance(media, Document) and may_be_pdf:
-            return changed(media, media_type=MEDIA_TYPES.get(extension), detail=None)
-        return None
+    def repair_media(self, media: Media, formats: Iterable[str]) -> Media | None:
+        extension = extension_of(media := with_true_type(media))
+        if content.is_text(media):
+            return changed(media, media_type="text/plain")
+        # Only a document's address, of the files that are not given whole, may show that it is refused.
+        is_unseen = media.data is None and not (isinstance(media, Document) and media.url and extension)
+        is_taken = is_unseen or extension in formats
+        return changed(media, media_type=MEDIA_TYPES.get(extension)) if is_taken else None
 
-    def repair_settings(self, settings: Request, history: RepairedHistory) -> Request:
+    def repair_settings(self, settings: Request) -> Request:
         # A toolset, an MCP server or a stored thread may hold tools that we cannot see.
         in_toolsets = any(isinstance(tool, Opaque) and "name" not in tool.data for tool in settings.tools)
-        if not (in_toolsets or history.continues or self.own(settings).get("mcp_servers")):
+        if not (in_toolsets or self.history.continues or self.own(settings).get("mcp_servers")):
             # At least one tool must be loaded at once (github.com/topcheer/ggcode/pull/2507).
             if settings.tools and all(self.own(tool).get("defer_loading") for tool in settings.tools):
                 self.note("field_dropped", "defer_loading was left out, since not every tool may be deferred")
-                loaded = [self.with_own(t, without(self.own(t), "defer_loading")) for t in settings.tools]
+                loaded = [self.with_own(tool, {}, "defer_loading") for tool in settings.tools]
                 settings = changed(settings, tools=loaded)
-            settings = tools.with_stubs(settings, history, self)
+            settings = tools.with_stubs(settings, self)
         # The limit on parallel calls is a field of the tool choice.
         choice = settings.tool_choice
         if choice == ToolChoice("none") or (settings.parallel_tool_calls and not choice):
             settings = changed(settings, parallel_tool_calls=None)
         elif settings.parallel_tool_calls is False:
             settings = changed(settings, tool_choice=choice or ToolChoice())
-        return super().repair_settings(settings, history)
+        return super().repair_settings(settings)
 
     def _without_search_citations(self, block: Block) -> Block:
         """A citation is refused once the search that it cites has been cut from the history.
 
         Source: pydantic-ai 2.84, models/anthropic.
         """
-        if not block.extras:
-            return block
-        extras = self.own(block)
-        given = as_list(extras.get("citations"))
+        given = as_list(self.own(block).get("citations")) if block.extras else []
         kept = [each for each in given if value_at(each, "type") != "web_search_result_location"]
         if len(kept) == len(given):
             return block
         self.note("field_dropped", "citations of a search that is no longer in the history were left out")
-        return self.with_own(block, {**extras, "citations": kept} if kept else without(extras, "citations"))
+        return self.with_own(block, {"citations": kept}) if kept else self.with_own(block, {}, "citations")

@@ -1,67 +1,47 @@
 """The repairs that Bedrock's Converse API needs, beyond those that it shares with Claude's own API.
 
-The kinds of file and the rules for a document's name and its text are those of the service
-model in botocore 1.45. The other rules name their sources. All were read up to 2026-12-29.
+The rules for a document's name and its text are those of the service model in botocore 1.45. The other
+rules name their sources. All were read up to 2026-12-29.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from tokenport.formats.anthropic.messages_repairs import IMAGE_FORMATS, ClaudeHandover, with_true_type
-from tokenport.handover.base import P, RepairedHistory, changed
-from tokenport.handover.cache_points import with_points_moved
-from tokenport.handover.content import is_text, with_error_as_text
-from tokenport.handover.settings import as_effort
-from tokenport.handover.tools import with_stubs, without_strict
-from tokenport.json_values import keys_in, without
-from tokenport.messages import Message, Request, Role, Text, Thinking, Tool, ToolCall, ToolResult, Video
-from tokenport.messages.blocks import Audio, Document, Image, Json, Media, Part, extension_of, text_of
-from tokenport.messages.request import BEDROCK
+from tokenport.formats.anthropic.repairs import ClaudeHandover, with_true_type
+from tokenport.handover import P, as_effort, changed, content, tools, with_points_moved
+from tokenport.json_values import keys_in
+from tokenport.messages import Message, Request, Role, Text, Thinking, Tool, ToolCall, ToolResult
+from tokenport.messages.blocks import Document, Json, Media, Part, extension_of, text_of
 
-MODEL_FIELDS = "additionalModelRequestFields"
-_FILE_FORMATS = {
-    Image: IMAGE_FORMATS,
-    Document: ("pdf", "csv", "doc", "docx", "xls", "xlsx", "html", "txt", "md"),
-    Video: ("mkv", "mov", "mp4", "webm", "flv", "mpeg", "mpg", "wmv", "three_gp"),
-    Audio: ("mp3", "opus", "wav", "aac", "flac", "mp4", "ogg", "mka", "x-aac", "m4a", "mpga", "pcm", "webm"),
-}
 _MAX_NAME_LENGTH = 200
 _RENAMED = "document names that were repeated or not allowed were replaced"
 
 
 class ConverseHandover(ClaudeHandover):
-    format = BEDROCK
-    model_fields = f"{MODEL_FIELDS}."
-    effort_paths = ("outputConfig.effort", f"{MODEL_FIELDS}.output_config.effort")
-
     def takes_cache_point(self, part: Part, role: Role | None) -> bool:
         if isinstance(part, Tool) and not self.rules.cache_points_on_tools:
             return False
         return self.rules.cache_points or self.rules.is_unknown
 
-    def repair_media(self, media: Media, role: Role) -> Media | None:
-        if role != "user" or (media.data is None and not (media.url or "").startswith("s3://")):
-            return None
-        media = with_true_type(media)
-        if extension_of(media) not in _FILE_FORMATS.get(type(media), ()):
-            if not is_text(media):
+    def repair_media(self, media: Media, formats: Iterable[str]) -> Media | None:
+        if extension_of(media := with_true_type(media)) not in formats:
+            if not content.is_text(media):
                 return None
             media = changed(media, media_type="text/plain")
         if not isinstance(media, Document):
-            return changed(media, name=None, detail=None)
+            return media
         words = re.sub(r"[^a-zA-Z0-9()\[\]-]", " ", media.name or "").split()
         name = " ".join(words)[:_MAX_NAME_LENGTH].strip() or "document"
         if media.name and name != media.name:
             self.note("document_renamed", _RENAMED)
-        return changed(media, name=name, detail=None)
+        return changed(media, name=name)
 
     def takes_in_result(self, media: Media) -> bool:
-        takes_files = self.rules.media_in_tool_results or self.rules.is_unknown
-        return takes_files and not isinstance(media, Audio) and super().takes_in_result(media)
+        return (self.rules.media_in_tool_results or self.rules.is_unknown) and super().takes_in_result(media)
 
     def repair_call(self, call: ToolCall) -> ToolCall:
-        if not any(map(_is_blank, keys_in(call.arguments))):
+        if not _has_blank_key(call.arguments):
             return call
         self.note("arguments_dropped", f"arguments for {call.name!r} that have a blank name were left out")
         return changed(call, arguments=_without_blank_keys(call.arguments))
@@ -73,27 +53,26 @@ class ConverseHandover(ClaudeHandover):
             parts = [Text("(empty)")]
         result = changed(result, content=parts)
         if not self.rules.result_status:
-            result = with_error_as_text(self.with_own(result, without(self.own(result), "status")), self)
+            result = content.with_error_as_text(self.with_own(result, {}, "status"), self)
         return super().repair_result(result)
 
-    def needed_tools(self, message: Message) -> Iterator[str]:
-        return (block.name for block in message.content if isinstance(block, ToolCall))
-
-    def repair_in_history(self, message: Message, history: RepairedHistory) -> Message:
-        blocks = [self._with_unique_names(block, history) for block in message.content]
+    def repair_in_history(self, message: Message) -> Message:
+        for call in message.tool_calls:
+            self.history.add("tools", call.name)
+        blocks = [self._with_unique_names(block) for block in message.content]
         if any(isinstance(b, Document) for b in blocks) and not any(isinstance(b, Text) for b in blocks):
             self.note("text_added", "a line of text was added beside a document, which may not stand alone")
             blocks.append(Text("See the attached document."))
         return changed(message, content=with_points_moved(blocks, self))
 
-    def _with_unique_names(self, part: P, history: RepairedHistory) -> P:
+    def _with_unique_names(self, part: P) -> P:
         """No two documents of a request may share a name (github.com/maximhq/bifrost/issues/7003)."""
         if isinstance(part, ToolResult):
-            return changed(part, content=[self._with_unique_names(inner, history) for inner in part.content])
+            return changed(part, content=[self._with_unique_names(inner) for inner in part.content])
         if not isinstance(part, Document):
             return part
         name = given = part.name or ""
-        while number := history.claim(history.document_names, name):
+        while number := self.history.claim("names", name):
             name = f"{given[: _MAX_NAME_LENGTH - 12].strip()} ({number})"
         if given not in (name, "document"):
             self.note("document_renamed", _RENAMED)
@@ -101,7 +80,7 @@ class ConverseHandover(ClaudeHandover):
 
     def repair_tool(self, tool: Tool) -> Tool:
         if tool.strict and not self.rules.enforces_schemas:  # such a model refuses the field even when false
-            tool = without_strict(tool, self)
+            tool = tools.without_strict(tool, self)
         # An empty description is refused (github.com/anomalyco/opencode/pull/48582).
         tool = changed(tool, description=tool.description or None, strict=tool.strict or None)
         return super().repair_tool(tool)
@@ -120,31 +99,31 @@ class ConverseHandover(ClaudeHandover):
         effort = as_effort(thinking, self.rules).effort or "medium"
         return Thinking(effort=effort) if thinking.enabled else thinking
 
-    def repair_settings(self, settings: Request, history: RepairedHistory) -> Request:
-        called = history.needed_tools
+    def repair_settings(self, settings: Request) -> Request:
+        called = self.history.seen["tools"]
         can_forbid = self.rules.forbids_tools and called
         if settings.tool_choice and settings.tool_choice.mode == "none" and not can_forbid:
             outcome = "the history needs them, so the model may call them" if called else "they were left out"
             self.note("tool_choice_changed", f"Converse cannot forbid calls to tools; {outcome}")
             settings = changed(settings, tool_choice=None, tools=settings.tools if called else ())
         if not settings.tools:  # users report that a history with calls needs a tool, and any will do
-            settings = with_stubs(settings, history, self)
-        return super().repair_settings(settings, history)
+            settings = tools.with_stubs(settings, self)
+        return super().repair_settings(settings)
 
 
-def _is_blank(key: str) -> bool:
+def _has_blank_key(value: Any) -> bool:
     """Converse refuses a blank key at any depth of a call's arguments or a result's JSON.
 
     Source: strands-agents 1.70, models/bedrock.py.
     """
-    return not key.strip()
+    return not all(map(str.strip, keys_in(value)))
 
 
 def _is_refused(part: Json) -> bool:
-    return not isinstance(part.value, dict) or any(map(_is_blank, keys_in(part.value)))
+    return not isinstance(part.value, dict) or _has_blank_key(part.value)
 
 
 def _without_blank_keys(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_blank_keys(item) for key, item in value.items() if not _is_blank(key)}
+        return {key: _without_blank_keys(item) for key, item in value.items() if key.strip()}
     return list(map(_without_blank_keys, value)) if isinstance(value, list) else value

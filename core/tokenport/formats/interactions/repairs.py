@@ -1,51 +1,38 @@
 """The repairs that the Interactions API needs. Those of `generateContent` hold, unless replaced here."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any
 
-from tokenport.formats.gemini.gemini_repairs import PLACEHOLDER, GeminiHandover
-from tokenport.handover.base import RepairedHistory, changed, stored_state
-from tokenport.handover.content import is_text
-from tokenport.handover.history import as_user
-from tokenport.handover.settings import as_effort, with_fields
+from tokenport.catalog import format_tables
+from tokenport.formats.gemini.repairs import PLACEHOLDER, GeminiHandover
+from tokenport.handover import changed, content, stored_state
 from tokenport.json_values import camel_case, keys_in, merged, nested, present, value_at, without
-from tokenport.messages import GEMINI, Message, Request, Role, Thinking, ToolResult, Video, own
+from tokenport.messages import GEMINI, Message, Request, ToolResult, Video, own
 from tokenport.messages.blocks import Block, Json, JsonObject, Media, Reasoning, Text, ToolCall, text_of
 
 NAME = "gemini-interactions"
 
-_PROCESSING = {
-    "video": {"videoMetadata": "processing"},
-    "audio": {"audioMetadata": "processing"},
-    "document": {
-        "documentMetadata": "processing.page_options",
-        "spreadsheetMetadata": "processing.spreadsheet_options",
-    },
-}
-"""For each kind of file: the settings that `generateContent` has for it, and where this format has them."""
-
+_PROCESSING = format_tables("wire.toml")[NAME]["tables"]["processing"]
 _YOUTUBE = r"https?://(www\.|m\.)?(youtube\.com|youtu\.be)/"
 
 
 class InteractionsHandover(GeminiHandover):
-    format = NAME
-
-    def repair_media(self, media: Media, role: Role) -> Media | None:
+    def repair_media(self, media: Media, formats: Iterable[str]) -> Media | None:
         # The SDK lists only PDF and CSV as documents. Other text goes as text.
-        if is_text(media) and media.media_type != "text/csv":
+        if content.is_text(media) and media.media_type != "text/csv":
             return None
         # generateContent lets a video's address come with no type, and then it was read as a document.
         is_video = "videoMetadata" in own(media, GEMINI) or re.match(_YOUTUBE, media.url or "")
         if is_video and media.url and not media.media_type:
             media = Video(url=media.url, extras=media.extras)
-        if (repaired := super().repair_media(media, role)) is None or not (given := own(media, GEMINI)):
+        if (repaired := super().repair_media(media, formats)) is None or not (given := own(media, GEMINI)):
             return repaired
         kind = type(media).__name__.lower()
         fields = {**_settings_from_gemini(kind, given), **self.own(media)}
         counted = settings_for_gemini(kind, fields)
-        for key in sorted({camel_case(key) for key in keys_in(given)} - set(keys_in(counted))):
+        for key in sorted({camel_case(key) for key in keys_in(given)} - keys_in(counted)):
             self.note("field_dropped", f"{key}, a field of {GEMINI}, was left out")
         return changed(repaired, extras={**media.extras, GEMINI: counted, self.format: fields})
 
@@ -54,8 +41,8 @@ class InteractionsHandover(GeminiHandover):
         match result.content:
             case [Json(value=dict()) as only] if not self._would_refer(only, ()):
                 return result
-        content = [Text(text_of(part)) if isinstance(part, Json) else part for part in result.content]
-        return changed(result, content=content)
+        parts = [Text(text_of(part)) if isinstance(part, Json) else part for part in result.content]
+        return changed(result, content=parts)
 
     def repair_blocks(self, blocks: list[Block], original: Message) -> list[Block]:
         """A thought with no signature is refused (github.com/googleapis/js-genai/issues/1735)."""
@@ -68,10 +55,10 @@ class InteractionsHandover(GeminiHandover):
             self.note("reasoning_dropped", "a thought with no signature was left out")
         return kept
 
-    def repair_in_history(self, message: Message, history: RepairedHistory) -> Message:
+    def repair_in_history(self, message: Message) -> Message:
         """Few models take a `system_input` step (langchain-google-genai), so only a caller's own is sent."""
         is_foreign = message.role == "system" and message.content and not self.spelling(message, "step")
-        return as_user(message, self) if is_foreign else message
+        return content.as_user(message, self) if is_foreign else message
 
     def with_signed_calls(self, message: Message) -> Message:
         """Any signed thought before the calls will do, as in langchain-google-genai."""
@@ -79,27 +66,16 @@ class InteractionsHandover(GeminiHandover):
         is_unsigned = isinstance(first, ToolCall)
         return changed(message, content=(PLACEHOLDER, *message.content)) if is_unsigned else message
 
-    def nearest_thinking(self, settings: Request, thinking: Thinking) -> Thinking | None:
-        """The API has levels only: no budget, and no switch."""
-        if not thinking.enabled or thinking.budget_tokens == 0:
-            return Thinking(effort=self.rules.efforts[0])
-        return level if (level := as_effort(thinking, self.rules)).effort else None
-
-    def repair_settings(self, settings: Request, history: RepairedHistory) -> Request:
+    def repair_settings(self, settings: Request) -> Request:
         if len(settings.system) > 1:  # `system_instruction` is one string
             texts = [part.text for part in settings.system if isinstance(part, Text)]
             settings = changed(settings, system=[Text("\n\n".join(texts))])
         # Vertex refuses to store a history in which text precedes a call (langchain-google-genai).
-        replays_call = self.target.platform == "vertex" and any(
-            m.text and m.tool_calls for m in history.messages
-        )
-        if replays_call and "store" not in self.own(settings) and not stored_state(settings, self.format):
-            return with_fields(settings, self, {"store": False})
+        is_unsaid = "store" not in self.own(settings) and not stored_state(settings, self.format)
+        messages = self.history.messages if is_unsaid and self.target.platform == "vertex" else ()
+        if any(message.text and message.tool_calls for message in messages):
+            return self.with_own(settings, {"store": False})
         return settings
-
-    def refused_fields(self, settings: Request, extras: JsonObject) -> Iterator[str]:
-        if self.rules.thinking == "none":
-            yield "generation_config.thinking_summaries"
 
 
 def _is_signed(block: Block | None) -> bool:
@@ -109,9 +85,8 @@ def _is_signed(block: Block | None) -> bool:
 def _settings_from_gemini(kind: str, given: JsonObject) -> dict[str, Any]:
     """The reverse of `settings_for_gemini`."""
     level = str(value_at(given, "mediaResolution.level") or "").lower().removeprefix("media_resolution_")
-    fields = present(
-        resolution=level or None, processing=str(given.get("mediaProcessing", "")).lower() or None
-    )
+    processing = str(given.get("mediaProcessing", "")).lower()
+    fields = present(resolution=level or None, processing=processing or None)
     for key, path in _PROCESSING.get(kind, {}).items():
         group = _respelled(given.get(key), lambda name: re.sub("([A-Z])", r"_\1", name).lower(), str.lower)
         if group:

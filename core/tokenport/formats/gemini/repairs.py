@@ -1,17 +1,14 @@
 """The repairs that Gemini's API needs. Each names its source, as read up to 2026-12-29."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tokenport.handover import schemas
-from tokenport.handover.base import Handover, Holder, RepairedHistory, changed, stored_state
-from tokenport.handover.content import is_text
-from tokenport.handover.settings import as_budget, as_effort, least_thinking, with_fields
-from tokenport.handover.tools import with_schema, without_strict
-from tokenport.json_values import keys_in, to_base64, without
+from tokenport.handover import Handover, changed, content, schemas, stored_state, tools
+from tokenport.handover.settings import as_budget, as_effort, least_thinking
+from tokenport.json_values import keys_in, to_base64
 from tokenport.messages import Audio, Document, Image, Json, JsonObject, Media, Opaque, Reasoning, Text
 from tokenport.messages.blocks import Part, ToolCall, ToolResult, Video, media_type_of, text_of
-from tokenport.messages.request import GEMINI, Message, Request, Role, Thinking, Tool, spelling
+from tokenport.messages.request import GEMINI, Message, Request, ResponseSchema, Thinking, Tool, spelling
 
 PLACEHOLDER = Reasoning(signature=to_base64(b"skip_thought_signature_validator"), format=GEMINI)
 """What Google documents for a call that another model made (as in pydantic-ai 2.84, models/google.py)."""
@@ -20,30 +17,20 @@ _USUAL_TYPES = {Image: "image/jpeg", Audio: "audio/mpeg", Video: "video/mp4", Do
 
 
 class GeminiHandover(Handover):
-    format = GEMINI
-
-    def keeps_blank(self, text: Text, *, alone: bool) -> bool:
-        return bool(self.spelling(text, "blank"))
-
     def takes_reasoning(self, reasoning: Reasoning) -> bool:
         return bool(reasoning.text or reasoning.signature)
 
-    def repair_media(self, media: Media, role: Role) -> Media | None:
-        if role == "system" or (media.url or "").startswith("s3://"):
+    def repair_media(self, media: Media, formats: Iterable[str]) -> Media | None:
+        if media.media_type == "image/jpg":  # a common slip, which Gemini refuses
+            return changed(media, media_type="image/jpeg")
+        if media.media_type is not None or (media.data is None and self.target.platform != "vertex"):
+            return media
+        if content.is_text(media):
+            return changed(media, media_type="text/plain")
+        # One of no known type is declared as a PDF, whose mark may come anywhere in its first kilobyte.
+        if isinstance(media, Document) and media.data is not None and b"%PDF" not in media.data[:1024]:
             return None
-        media_type = media.media_type
-        if media_type is None and is_text(media):
-            media_type = "text/plain"
-        elif media_type is None and isinstance(media, Document) and _is_no_pdf(media):
-            return None
-        elif media_type is None and (media.data is not None or self.target.platform == "vertex"):
-            media_type = media_type_of(media) or _USUAL_TYPES.get(type(media))
-        elif media_type == "image/jpg":  # a common slip, which Gemini refuses
-            media_type = "image/jpeg"
-        return changed(media, media_type=media_type, name=None, detail=None)
-
-    def takes_in_result(self, media: Media) -> bool:
-        return super().takes_in_result(media) and isinstance(media, Image | Document)
+        return changed(media, media_type=media_type_of(media) or _USUAL_TYPES.get(type(media)))
 
     def repair_result(self, result: ToolResult) -> ToolResult:
         """A result is one JSON object, and then its files (google-genai 3.12, FunctionResponse)."""
@@ -79,24 +66,22 @@ class GeminiHandover(Handover):
         return changed(message, content=(*blocks[:first], PLACEHOLDER, *blocks[first:]))
 
     def repair_tool(self, tool: Tool) -> Tool:
-        tool = without_strict(tool, self)
-        if self.spelling(tool, "openapi_schema") and not schemas.is_openapi(tool.parameters):
-            parameters = schemas.rewrite(tool.parameters, schemas.from_openapi)
-            return changed(self._as_json_schema(tool), parameters=parameters)
-        return tool
+        tool = tools.without_strict(tool, self)
+        if not self.spelling(tool, "openapi_schema") or schemas.is_openapi(tool.parameters):
+            return tool
+        # What the older dialect cannot say is sent under the key that takes all of JSON Schema.
+        parameters = schemas.rewrite(tool.parameters, schemas.from_openapi)
+        return changed(self.with_own(tool, {}, "$openapi_schema"), parameters=parameters)
 
-    def repair_response_schema(self, settings: Request) -> Request:
-        if settings.response_schema is None or (schema := settings.response_schema.schema) is None:
-            return settings
+    def repair_response_schema(self, settings: Request, form: ResponseSchema) -> Request:
+        schema = form.schema
         if self.spelling(settings, "openapi_schema"):
             if schemas.is_openapi(schema):
                 return settings
-            settings, schema = self._as_json_schema(settings), schemas.rewrite(schema, schemas.from_openapi)
-        return with_schema(settings, schemas.rewrite(schema, schemas.for_gemini_reply))
-
-    def _as_json_schema(self, holder: Holder) -> Holder:
-        """Send a schema under the key that takes all of JSON Schema, and not in the older dialect."""
-        return self.with_own(holder, without(self.own(holder), "$openapi_schema"))
+            settings = self.with_own(settings, {}, "$openapi_schema")
+            schema = schemas.rewrite(schema, schemas.from_openapi)
+        schema = schemas.rewrite(schema, schemas.for_gemini_reply)
+        return changed(settings, response_schema=changed(form, schema=schema))
 
     def nearest_thinking(self, settings: Request, thinking: Thinking) -> Thinking | None:
         if not thinking.enabled or thinking.budget_tokens == 0:
@@ -107,7 +92,7 @@ class GeminiHandover(Handover):
             return Thinking(effort=thinking.effort) if thinking.effort else thinking
         return thinking if thinking == Thinking() else as_budget(thinking, self.rules)
 
-    def repair_settings(self, settings: Request, history: RepairedHistory) -> Request:
+    def repair_settings(self, settings: Request) -> Request:
         # Both refusals, of these beside a cache and of a choice without functions, are quoted in
         # pydantic-ai 2.84, models/google.py.
         if stored_state(settings, GEMINI) and (settings.system or settings.tools):
@@ -115,23 +100,15 @@ class GeminiHandover(Handover):
         built_in = [key for tool in settings.tools if isinstance(tool, Opaque) for key in tool.data]
         has_functions = any(isinstance(tool, Tool) for tool in settings.tools)
         if built_in and has_functions and self.rules.mixed_tools_flag:
-            return with_fields(settings, self, {"toolConfig": {"includeServerSideToolInvocations": True}})
+            return self.with_own(settings, {"toolConfig": {"includeServerSideToolInvocations": True}})
         if settings.tool_choice and not has_functions and "computerUse" not in built_in:
             self.note("tool_choice_changed", "a tool choice governs only functions, and there are none")
             return changed(settings, tool_choice=None)
         return settings
 
-    def refused_fields(self, settings: Request, extras: JsonObject) -> Iterator[str]:
-        if settings.response_schema is not None:
-            for key in ("responseMimeType", "responseSchema", "responseJsonSchema"):
-                yield f"generationConfig.{key}"
-        if self.rules.thinking == "none":
-            yield "generationConfig.thinkingConfig"
-
-
-def _is_no_pdf(document: Document) -> bool:
-    """A file of no known type is declared as a PDF, whose mark may come anywhere in its first kilobyte."""
-    return document.data is not None and b"%PDF" not in document.data[:1024]
+    def refused_fields(self, settings: Request, extras: JsonObject) -> Iterable[str]:
+        keys = ("responseMimeType", "responseSchema", "responseJsonSchema")
+        return [f"generationConfig.{key}" for key in keys] if settings.response_schema else ()
 
 
 def is_bare_signature(block: Part) -> bool:
