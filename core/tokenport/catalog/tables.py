@@ -1,2 +1,2 @@
 # MOVED
-from tokenport.catalog.models import first_rerouted  # noqa: F401
+from tokenport.catalog.models import first_rerouted as first_rerouted  # noqa: F401

@@ -240,7 +240,7 @@ def _take_call(unanswered: dict[int, ToolCall], result: ToolResult) -> int | Non
 
 def _place_system_messages(repairs: list[_Repair], handover: Handover, *, is_start: bool) -> list[_Repair]:
     """Send each system message that stands where the model takes none as the user's text."""
-    if (where := handover.rules.system_messages) == "anywhere":
+    if (where := handover.rules.system_messages) == "anywhere" or all(m.role == "user" for m, _ in repairs):
         return repairs
     users = [index for index, (message, _) in enumerate(repairs) if message.role == "user"]
     allowed = range(0)

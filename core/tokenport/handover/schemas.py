@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 from tokenport.catalog import Alphabet, Rules, load
 from tokenport.json_values import as_list, camel_case, compact_json, dict_or_empty, pointed_at, without
@@ -37,19 +37,16 @@ _MAX_INLINED = 1000
 
 def rewrite(schema: T, change: Change) -> T:
     """Apply a change to a schema and to every schema within it."""
+    new: Any = schema
     if isinstance(schema, list):
-        items = [rewrite(item, change) for item in schema]
-        return schema if all(new is old for new, old in zip(items, schema, strict=True)) else cast(T, items)
-    if not isinstance(schema, dict):
-        return schema
-    node = change(schema)
-    inner = {key: rewrite(node[key], change) for key in _NESTED if key in node}
-    for key in _BY_NAME:
-        if isinstance(node.get(key), dict):
-            old = list(node[key].values())
-            if (new := rewrite(old, change)) is not old:
-                inner[key] = dict(zip(node[key], new, strict=True))
-    return cast(T, node if all(node[key] is value for key, value in inner.items()) else {**node, **inner})
+        new = [rewrite(item, change) for item in schema]
+    elif isinstance(schema, dict):
+        for key, value in (new := dict(change(schema))).items():
+            if key in _NESTED:
+                new[key] = rewrite(value, change)
+            elif key in _BY_NAME and isinstance(value, dict):
+                new[key] = {name: rewrite(part, change) for name, part in value.items()}
+    return schema if new == schema else new
 
 
 def nodes(schema: Any) -> Iterator[JsonObject]:
@@ -310,8 +307,8 @@ def current_draft(given: JsonObject) -> JsonObject:
     if marked := [name for name, part in parts.items() if dict_or_empty(part).get("required") is True]:
         node["required"] = [*as_list(node.get("required")), *marked]
     if isinstance(names := node.get("required"), list) and all(isinstance(name, str) for name in names):
-        node["required"] = names if len(set(names)) == len(names) else list(dict.fromkeys(names))
-    return given if node == given else node
+        node["required"] = list(dict.fromkeys(names))
+    return node
 
 
 def plain_keys(schema: JsonObject) -> JsonObject:
@@ -346,7 +343,7 @@ def inline_refs(schema: JsonObject) -> JsonObject:
     to_definitions = all(r.count("/") == 2 and r.split("/")[1] in DEFINITIONS for r in references)
     if not references or not to_definitions or is_recursive(schema):
         return schema
-    inlined: JsonObject = rewrite(without(schema, *DEFINITIONS), change)
+    inlined = rewrite(without(schema, *DEFINITIONS), change)
     return schema if references_in(inlined) else inlined
 
 
@@ -369,9 +366,8 @@ def references_to_defs(schema: JsonObject) -> JsonObject:
 
 def no_true_schemas(node: JsonObject) -> JsonObject:
     """`{}` for a property or an item that may be anything, which some generators write as `true`."""
-    free: JsonObject = {name: {} for name, part in properties_of(node).items() if part is True}
-    if free:
-        node = {**node, "properties": {**node["properties"], **free}}
+    if parts := properties_of(node):
+        node = {**node, "properties": {name: {} if part is True else part for name, part in parts.items()}}
     return {**node, "items": {}} if node.get("items") is True else node
 
 

@@ -59,7 +59,7 @@ class ConverseHandover(ClaudeHandover):
     def repair_in_history(self, message: Message) -> Message:
         for call in message.tool_calls:
             self.history.add("tools", call.name)
-        blocks = [self._with_unique_names(block) for block in message.content]
+        blocks = list(map(self._with_unique_names, message.content))
         if any(isinstance(b, Document) for b in blocks) and not any(isinstance(b, Text) for b in blocks):
             self.note("text_added", "a line of text was added beside a document, which may not stand alone")
             blocks.append(Text("See the attached document."))
