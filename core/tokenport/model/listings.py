@@ -14,10 +14,9 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from tokenport.catalog import lookup, makers_window, suggest
+from tokenport.catalog import first_rerouted, lookup, makers_window, suggest
 from tokenport.catalog.prompt_caches import prompt_cache_for
 from tokenport.catalog.rulebook import load
-from tokenport.catalog.tables import first_rerouted
 from tokenport.errors import UnknownModelWarning, UnsupportedError, require
 from tokenport.json_values import list_or_empty, present
 from tokenport.messages import Limits, ModelInfo, Usage
