@@ -100,14 +100,14 @@ class Checked:
     # names the field, as in `Text.text: expected str, got bytes`. See `_check_for`.
 
     def __post_init__(self) -> None:
-        self._fill(vars(self))
+        self._fill(self.__dict__)
 
     def _fill(self, arguments: dict[str, Any]) -> None:
         """Set the fields. A constructor that takes more types than its fields have passes its `locals()`."""
-        own, checks = vars(self), _checks(type(self))  # type: ignore[arg-type]  # a class is hashable
-        for name, value in arguments.items():
-            if rule := checks.get(name):
-                ready, check, place = rule
+        own = self.__dict__
+        for name, ready, check, place in _checks(type(self)):  # type: ignore[arg-type]  # a class is hashable
+            if name in arguments:  # a user's subclass may keep its fields in slots
+                value = arguments[name]
                 own[name] = value if type(value) in ready else check(value, place)
 
     def __repr__(self) -> str:
@@ -125,14 +125,14 @@ _Check: TypeAlias = Callable[[Any, str], Any]
 
 
 @cache  # it reads annotations, which takes 19 times as long as to build a block
-def _checks(kind: type) -> dict[str, tuple[set[Any], _Check, str]]:
-    """For each field: the types of value that need no check, the check for any other, and its place."""
+def _checks(kind: type) -> list[tuple[str, set[Any], _Check, str]]:
+    """For each field: its name, the types of value that need no check, the check for any other, its place."""
     ours = next(base for base in kind.__mro__ if base.__module__.startswith("tokenport."))
-    checks = {}
+    checks = []
     for each in fields(ours):  # those that a user's subclass adds are its own affair
         hints = _alternatives(each.type)
         ready = {FrozenDict if hint == JsonObject else hint for hint in hints if hint is not int}
-        checks[each.name] = ready, _check_for(hints[0]), f"{kind.__name__}.{each.name}"
+        checks.append((each.name, ready, _check_for(hints[0]), f"{kind.__name__}.{each.name}"))
     return checks
 
 
@@ -155,8 +155,18 @@ def _check_for(hint: Any) -> _Check:
 
 
 def _as_blocks(values: Any, kinds: tuple[type, ...], place: str) -> tuple[Any, ...]:
-    items = (values,) if isinstance(values, str) else check_items(values, (str, *kinds), place)
+    if isinstance(values, str):
+        return (Text(values),)
+    items = check_items(values, (str, *kinds), place)
     return tuple([Text(item) if isinstance(item, str) else item for item in items])
+
+
+def _as_flag(value: Any, place: str) -> bool:
+    return bool(value) if value in (None, 0, 1) else check_type(value, bool, place)
+
+
+Flag: TypeAlias = Annotated[bool, _as_flag]
+"""A `bool`, which may also be given as a database's 0 or 1, as NumPy's, or as a missing key's `None`."""
 
 
 # The blocks
@@ -361,7 +371,7 @@ class Reasoning(Part):
     _: KW_ONLY
     signature: str | None = None
     """The provider's signature or encrypted content."""
-    redacted: bool = False
+    redacted: Flag = False
     """Whether the provider withheld the text, and gave only `signature`."""
     model: str | None = None
     """The model that made it, if known."""

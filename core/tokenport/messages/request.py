@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from tokenport.errors import InputError, InputTypeError
 from tokenport.json_values import merged
 from tokenport.messages import blocks
-from tokenport.messages.blocks import EMPTY, Block, CachePoint, Checked, JsonObject, Opaque, Part, Text
+from tokenport.messages.blocks import EMPTY, Block, CachePoint, Checked, Flag, JsonObject, Opaque, Part, Text
 from tokenport.messages.facts import Note
 
 
@@ -29,7 +29,7 @@ class Usage(Checked):
     """The part of the input that was written to it."""
     reasoning_tokens: int | None = None
     """The part of the output that was reasoning."""
-    summed: bool = False
+    summed: Flag = False
     """The figures add up several calls or server-side steps, so they are not the size of one prompt."""
 
     cache_write_1h_tokens: int | None = None
@@ -176,7 +176,7 @@ class Tool(Part):
     parameters: Schema = None
     """A JSON Schema. A Pydantic model is turned into one."""
     _: KW_ONLY
-    strict: bool | None = None
+    strict: Flag | None = None
     """Whether the provider must hold calls to the schema. `None` leaves the provider's default."""
 
 
@@ -201,7 +201,7 @@ class ResponseSchema(Checked):
     """The schema's name, where the format takes one."""
     description: str | None = None
     """What the model is told that the reply is for."""
-    strict: bool | None = None
+    strict: Flag | None = None
     """Whether the provider must hold the reply to the schema. `None` leaves the provider's default."""
 
 

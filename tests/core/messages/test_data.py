@@ -1,9 +1,12 @@
 import base64
 import copy
 import dataclasses
+import enum
 import json
 import pickle
+from types import MappingProxyType
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +20,7 @@ from tokenport import (
     Message,
     Note,
     RateLimitError,
+    Reasoning,
     Request,
     ResponseSchema,
     Text,
@@ -77,6 +81,11 @@ def test_a_subclass_may_add_fields_of_any_type():
     assert Tagged("a", {"b"}).tags == {"b"}
     with pytest.raises(InputError, match="text: expected str"):
         Tagged(5, set())
+
+
+def test_a_subclass_may_have_slots():
+    tagged = dataclasses.make_dataclass("Tagged", ["tag"], bases=(Text,), frozen=True, slots=True)
+    assert Message("user", tagged("a", "b")).text == "a"
 
 
 def test_a_pydantic_model_is_a_schema():
@@ -151,3 +160,20 @@ def test_an_error_keeps_its_figures_across_processes():
 )
 def test_a_providers_wrapper_is_not_taken_for_the_response_schema(given, expected):
     assert Request(response_schema=given).response_schema == expected
+
+
+@pytest.mark.parametrize(("given", "flag"), [(None, False), (0, False), (1, True), (np.True_, True)])
+def test_a_flag_may_come_from_a_database_an_array_or_a_missing_key(given, flag):
+    assert Reasoning(redacted=given).redacted is flag
+    assert Usage(summed=given).summed is flag
+    for strict in Tool("f", strict=given).strict, ResponseSchema(strict=given).strict:
+        assert strict is (None if given is None else flag)
+
+
+def test_a_field_takes_whatever_stands_for_its_type():
+    class Word(enum.StrEnum):
+        USER = "user"
+
+    assert Message(Word.USER, iter([Word.USER])) == Message("user", "user")
+    assert ToolCall("a", "f", MappingProxyType({"x": (1,)})).arguments == {"x": [1]}
+    assert type(Reasoning(tokens=np.int64(5)).tokens) is int
