@@ -6,6 +6,7 @@ knows when it is not worth asking.
 
 import json
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Set
 from copy import copy
@@ -414,11 +415,14 @@ _FAILURES: tuple[tuple[type[Exception], str, float], ...] = (
 )
 
 
-class NativeMemory:
-    """What a model remembers of its native counter: recent counts, and whether it is worth calling.
+# One for all models, which only a failure takes. A forked process must not inherit it locked.
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
-    It takes no lock. At worst, threads that fail together log an outage twice, or end its pause early.
-    """
+
+class NativeMemory:
+    """What a model remembers of its native counter: recent counts, and whether it is worth calling."""
 
     def __init__(self, model_id: str) -> None:
         self._model_id = model_id
@@ -446,29 +450,35 @@ class NativeMemory:
         import logging
 
         code, seconds = next((code, seconds) for kind, code, seconds in _FAILURES if isinstance(error, kind))
-        if isinstance(error, errors.RateLimitError) and error.retry_after is not None:
-            seconds = min(error.retry_after, _LONGEST_PAUSE_SECONDS)
-        elif seconds == inf and self._has_worked:  # a gateway's passing 403 or 404, or a token being renewed
-            seconds = _PAUSE_SECONDS
-        elif isinstance(error, errors.UnavailableError) and error.status == 500:
-            self._crashed_on = {key, *list(self._crashed_on)[:_CRASHES_IN_AN_OUTAGE]}
-            seconds = seconds if len(self._crashed_on) >= _CRASHES_IN_AN_OUTAGE else 0
         # Another library's exception has not been scrubbed of keys, so only its type is shown.
         cause = str(error) if isinstance(error, errors.TokenportError) else type(error).__name__
         note = Note(code, f"native counting failed: {cause}")
-        # Each outage gets one warning, and so does the first unexplained failure of each type.
-        if seconds:
-            is_news = self.paused_until < inf if seconds == inf else self.outage() is None
-        else:
-            is_news = code == "native_failed" and type(error) not in self._logged
-        self._logged.add(type(error))
-        # Calls that were already under way must not cut a longer pause short.
-        if seconds and (until := time.monotonic() + seconds) > self.paused_until:
-            self._reason, self.paused_until = note, until
+        with _lock:  # calls that are under way tend to fail together
+            seconds = self._pause_after(error, key, seconds)
+            # Each outage gets one warning, and so does the first unexplained failure of each type.
+            if seconds:
+                is_news = self.paused_until < inf if seconds == inf else self.outage() is None
+            else:
+                is_news = code == "native_failed" and type(error) not in self._logged
+            self._logged.add(type(error))
+            until = time.monotonic() + seconds
+            if seconds and until > self.paused_until:  # a late failure must not cut a longer pause short
+                self._reason, self.paused_until = note, until
         if is_news or not seconds:
             level = logging.WARNING if is_news else logging.INFO
             logging.getLogger("tokenport").log(level, "%s: %s; counting offline", self._model_id, note)
         return note
+
+    def _pause_after(self, error: Exception, key: bytes, usual: float) -> float:
+        """The `usual` pause for this kind of failure, unless the error or the counter's past says better."""
+        if isinstance(error, errors.RateLimitError) and error.retry_after is not None:
+            return min(error.retry_after, _LONGEST_PAUSE_SECONDS)
+        if usual == inf and self._has_worked:  # a gateway's passing 403 or 404, or a token being renewed
+            return _PAUSE_SECONDS
+        if isinstance(error, errors.UnavailableError) and error.status == 500:
+            self._crashed_on = {key, *list(self._crashed_on)[:_CRASHES_IN_AN_OUTAGE]}
+            return usual if len(self._crashed_on) >= _CRASHES_IN_AN_OUTAGE else 0
+        return usual
 
 
 def _cache_key(body: JsonObject) -> bytes:

@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -222,6 +223,24 @@ def test_a_late_failure_neither_shortens_a_pause_nor_goes_unlogged_if_it_lasts(c
     for _ in range(2):
         memory.record_failure(tokenport.AuthenticationError("denied"))
     assert ["denied" in record.message for record in caplog.records] == [False, True]
+
+
+def test_threads_that_fail_together_warn_of_the_outage_once(clock, caplog):
+    def slow_clock():  # lets the other threads run, as the interpreter may at any call
+        time.sleep(0.01)
+        return 0
+
+    clock.monotonic = slow_clock
+    together = threading.Barrier(8)
+
+    def fail():
+        together.wait(30)
+        raise tokenport.UnavailableError("down")
+
+    model = Provider(*[fail] * 8, counting=["native", "heuristic"], count_timeout=60)
+    with ThreadPoolExecutor(8) as pool:
+        assert {count.method for count in pool.map(model.count_tokens, "abcdefgh")} == {"heuristic"}
+    assert len(caplog.records) == 1
 
 
 def test_forgetting_empties_the_cache_and_ends_an_outage():
