@@ -623,6 +623,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
             sent = outcomes.Outgoing(self, self._own_counter.read(messages, **fields), options)
             with outcomes.translated_errors(self.translate_error, self._clients):
                 yield sent
+        sent.report()
 
     def _uses_async(self, hook: str) -> bool:
         """Whether to call an async hook. If the user gave only a sync client, async calls use that one."""

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from inspect import iscoroutinefunction
 from itertools import takewhile
 from typing import Any, Literal, TypeAlias
@@ -22,7 +22,7 @@ from tokenport.messages import JsonObject, Note, Reply, Request, TokenCount
 from tokenport.messages.serialize import request_digest
 from tokenport.model.counter import Counter
 from tokenport.model.projection import attach_usage
-from tokenport.model.threads import Clients
+from tokenport.model.threads import Clients, leave_to_caller
 from tokenport.secrets import header_kind, hide_credentials
 
 _FALLBACK_CODES = ("native_", "no_native_counter", "no_local_counter", "offline")
@@ -88,13 +88,18 @@ def check_observer(observer: Observer | None) -> Observer | None:
 
 def notify(model: Any, kind: type[Event], started: float, to: Observer | None = None, **fields: Any) -> None:
     """Send an event that began at that `time.perf_counter()`, by default to the `Model`'s own observer."""
+    if observer := to or model._event_observer or model._innermost._event_observer:
+        event = kind(model=model, seconds=time.perf_counter() - started, **fields)
+        leave_to_caller(partial(_tell, observer, event))
+
+
+def _tell(observer: Observer, event: Event) -> None:
     try:
-        if observer := to or model._event_observer or model._innermost._event_observer:
-            observer(kind(model=model, seconds=time.perf_counter() - started, **fields))
+        observer(event)
     except Exception:  # an observer's own fault fails no call
         import logging
 
-        logging.getLogger("tokenport").exception("on_event failed on a %s", kind.__name__)
+        logging.getLogger("tokenport").exception("on_event failed on a %s", type(event).__name__)
 
 
 @contextmanager
@@ -129,13 +134,16 @@ class Outgoing:
         return self.complete(self._format.read_reply(answer, self._counter.target, self._request))
 
     def complete(self, reply: Reply) -> Reply:
-        """Give a reply its usage and the notes on the request, and report it."""
-        counter, request = self._counter, self._request
-        message = attach_usage(counter, reply.message, reply.usage, request)
-        reply = replace(reply, message=message, notes=(*self._losses, *reply.notes))
-        estimate = counter.recent_counts.get(request_digest(request)) if counter.recent_counts else None
-        notify(self._model, ReplyEvent, self._started, reply=reply, estimate=estimate)
-        return reply
+        """Give a reply its usage and the notes on the request."""
+        message = attach_usage(self._counter, reply.message, reply.usage, self._request)
+        self._reply = replace(reply, message=message, notes=(*self._losses, *reply.notes))
+        return self._reply
+
+    def report(self) -> None:
+        """Tell the observer of the completed reply. An async call does this back on its event loop."""
+        counts = self._counter.recent_counts
+        estimate = counts.get(request_digest(self._request)) if counts else None
+        notify(self._model, ReplyEvent, self._started, reply=self._reply, estimate=estimate)
 
 
 # Errors

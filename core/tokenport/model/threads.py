@@ -9,6 +9,7 @@ Counts and fits are written once, as blocking code. For an async caller, `run_bl
 
 import os
 import threading
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar, copy_context
@@ -56,6 +57,8 @@ class Worker:
         def job() -> None:
             try:
                 settle = partial(future.set_result, context.run(call))
+            except StopIteration as error:  # asyncio cannot pass this on, and would wait for ever
+                settle = partial(future.set_exception, RuntimeError(f"a call on a thread raised {error!r}"))
             except BaseException as error:
                 settle = partial(future.set_exception, error)
             if last:  # before the caller wakes, so that its next call finds this worker
@@ -137,10 +140,27 @@ class Limiter(PerLoop[Any]):
         self.slots = slots
 
 
+class _Caller:
+    """The task that awaits `run_blocking`, as the thread that works for it sees it."""
+
+    def __init__(self) -> None:
+        import asyncio
+        from concurrent.futures import Future
+
+        self.loop = asyncio.get_running_loop()
+        self.left = Future[None]()
+        """Done once the task has stopped waiting, which it does early if it is cancelled."""
+        self.errands: deque[Callable[[], None]] = deque()
+
+    def run_errands(self) -> None:
+        while self.errands:
+            self.errands.popleft()()
+
+
 _FITS = Limiter(256)
 _held: ContextVar[tuple[Limiter, ...]] = ContextVar("held", default=())
-_bridge = threading.local()
-"""On a thread under `run_blocking`, its `caller` is the event loop, and a future that ends with the wait."""
+_this_thread = threading.local()
+"""Under `run_blocking`, it has a `caller`."""
 
 
 async def run_blocking(work: Callable[[], T], limiter: Limiter = _FITS) -> T:
@@ -150,30 +170,41 @@ async def run_blocking(work: Callable[[], T], limiter: Limiter = _FITS) -> T:
     async clients. Cancelling this cancels those calls.
     """
     import asyncio
-    from concurrent.futures import Future
 
-    loop, over = asyncio.get_running_loop(), Future[None]()
+    caller = _Caller()
 
-    def bridged() -> T:
+    def work_for_caller() -> T:
         _held.set((*_held.get(), limiter))
-        _bridge.caller = loop, over
+        _this_thread.caller = caller
         try:
             return work()
         finally:
-            _bridge.caller = None
+            _this_thread.caller = None
 
     # Work that is begun from inside a slot shares it, since waiting there could deadlock.
     semaphore = limiter.get(lambda: asyncio.Semaphore(limiter.slots))
     async with nullcontext() if limiter in _held.get() else semaphore:
         try:
-            return await in_thread(bridged)
+            return await in_thread(work_for_caller)
         finally:
-            over.set_result(None)
+            caller.left.set_result(None)
+            caller.run_errands()
 
 
 def has_async_caller() -> bool:
     """Whether this thread works for `run_blocking`."""
-    return getattr(_bridge, "caller", None) is not None
+    return getattr(_this_thread, "caller", None) is not None
+
+
+def leave_to_caller(errand: Callable[[], None]) -> None:
+    """Call a function now or, under `run_blocking`, when the work next goes back to the event loop.
+
+    It is for the user's callbacks, which may fill an `asyncio.Queue` or set a context variable.
+    """
+    if has_async_caller():
+        _this_thread.caller.errands.append(errand)
+    else:
+        errand()
 
 
 def on_loop(coroutine: Pending[T], seconds: float | None = None) -> T:
@@ -181,12 +212,14 @@ def on_loop(coroutine: Pending[T], seconds: float | None = None) -> T:
     import asyncio
     from concurrent.futures import CancelledError
 
-    loop, over = _bridge.caller
-    if over.done():
+    caller: _Caller = _this_thread.caller
+    if caller.left.done():
         coroutine.close()
         raise asyncio.CancelledError  # which is no `Exception`, so it is not mistaken for a failed summary
-    call = asyncio.run_coroutine_threadsafe(coroutine, loop)
-    over.add_done_callback(lambda _: call.cancel())
+    if caller.errands:  # they come before any that the coroutine leaves
+        caller.loop.call_soon_threadsafe(caller.run_errands)
+    call = asyncio.run_coroutine_threadsafe(coroutine, caller.loop)
+    caller.left.add_done_callback(lambda _: call.cancel())
     try:
         return call.result(seconds)
     except CancelledError:

@@ -2,6 +2,8 @@
 
 import asyncio
 import threading
+from contextlib import suppress
+from contextvars import ContextVar
 from importlib.metadata import version
 
 import pytest
@@ -168,3 +170,45 @@ def test_leaving_a_stream_early_is_no_failure():
     next(stream)
     stream.close()
     assert seen == []
+
+
+@pytest.mark.parametrize("outcome", ["hi", UnavailableError("down")], ids=["answers", "fails"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: model.acount_tokens("hello"),
+        lambda model: model.aproject_tokens("hello"),
+        lambda model: model.agenerate("hello"),
+        lambda model: drain(model.astream("hello")),
+        lambda model: tokenport.ContextManager(model).afit("hello"),
+    ],
+    ids=["count", "project", "generate", "stream", "fit"],
+)
+def test_an_async_call_reports_on_its_loop_and_in_its_callers_context(call, outcome):
+    seen, threads, latest = [], set(), ContextVar("latest", default=None)
+
+    def observe(event):
+        seen.append(event)
+        threads.add(threading.current_thread())
+        latest.set(event)
+
+    async def run():
+        with suppress(UnavailableError):
+            await call(FakeModel(outcome, on_event=observe))
+        return latest.get()
+
+    assert asyncio.run(run()) is seen[-1]
+    assert threads == {threading.current_thread()}
+
+
+def test_an_async_call_reports_in_the_order_of_a_blocking_one():
+    def events(send):
+        seen = []
+        small = FakeModel(context_window_limit=100, on_event=seen.append)
+        models = tokenport.FallbackModel([small, FakeModel("hi", model_id="large", on_event=seen.append)])
+        send(tokenport.ContextManager(models), system="word " * 500)
+        return [(type(event), event.model.model_id) for event in seen]
+
+    blocking = events(lambda manager, **fields: manager.generate("hello", **fields))
+    assert (tokenport.FailureEvent, "fake") in blocking
+    assert events(lambda manager, **fields: asyncio.run(manager.agenerate("hello", **fields))) == blocking

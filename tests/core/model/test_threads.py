@@ -145,3 +145,12 @@ print(model.count_tokens("after") == os.getpid(), flush=True)
         [sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=True
     )
     assert done.stdout.split() == ["True", "True"]
+
+
+def test_a_blocking_hook_that_runs_out_of_answers_fails_the_async_call():
+    class Scripted(Provider):
+        def send(self, body):
+            return next(iter([]))
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        asyncio.run(asyncio.wait_for(Scripted("custom").agenerate("Hi"), 10))
