@@ -7,6 +7,7 @@ google-genai 3.12, as read up to 2026-12-29.
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias, TypeVar
 
@@ -41,7 +42,8 @@ def rewrite(schema: T, change: Change) -> T:
     if isinstance(schema, list):
         new = [rewrite(item, change) for item in schema]
     elif isinstance(schema, dict):
-        for key, value in (new := dict(change(schema))).items():
+        new = dict(change(schema))
+        for key, value in new.items():
             if key in _NESTED:
                 new[key] = rewrite(value, change)
             elif key in _BY_NAME and isinstance(value, dict):
@@ -214,10 +216,9 @@ def references_in(schema: Any) -> list[str]:
 
 
 def is_recursive(schema: JsonObject) -> bool:
-    """Whether a definition, or the root, refers to itself, directly or through others."""
-    graph = {"#": references_in(without(schema, *DEFINITIONS))}
-    for key in DEFINITIONS:
-        graph |= {f"#/{key}/{name}": references_in(s) for name, s in dict_or_empty(schema.get(key)).items()}
+    """Whether a part of the schema refers to itself, directly or through others."""
+    graph = {each: references_in(pointed_at(schema, each)) for each in references_in(schema)}
+    graph["#"] = references_in(without(schema, *DEFINITIONS))
     try:
         TopologicalSorter(graph).prepare()
     except CycleError:
@@ -329,7 +330,7 @@ def renamed_parameters(schema: JsonObject | None) -> dict[str, str]:
 
 
 def inline_refs(schema: JsonObject) -> JsonObject:
-    """Each definition in the places that refer to it, unless one refers to itself."""
+    """In place of each reference, what it refers to, unless some part refers to itself."""
     left = _MAX_INLINED
 
     def change(node: JsonObject) -> JsonObject:
@@ -338,10 +339,7 @@ def inline_refs(schema: JsonObject) -> JsonObject:
             node, left = {**target, **without(node, "$ref")}, left - 1
         return node
 
-    references = references_in(schema)
-    # `is_recursive` follows references to definitions only.
-    to_definitions = all(r.count("/") == 2 and r.split("/")[1] in DEFINITIONS for r in references)
-    if not references or not to_definitions or is_recursive(schema):
+    if not references_in(schema) or is_recursive(schema):
         return schema
     inlined = rewrite(without(schema, *DEFINITIONS), change)
     return schema if references_in(inlined) else inlined
@@ -391,8 +389,15 @@ def with_unread_described(schema: JsonObject, rules: Rules) -> JsonObject:
     return rewrite(schema, change) if is_fussy else schema
 
 
-def repaired(schema: JsonObject, name: str) -> JsonObject:
-    """The schema after the repair of this name, which is one of the functions above."""
-    repair: Change = globals()[name]
-    is_for_each_node = repair in (current_draft, no_true_schemas, tuple_items, typed_alternatives)
-    return rewrite(schema, repair) if is_for_each_node else repair(schema)
+REPAIRS: dict[str, Change] = {
+    "current_draft": partial(rewrite, change=current_draft),
+    "flat_root": flat_root,
+    "inline_refs": inline_refs,
+    "no_true_schemas": partial(rewrite, change=no_true_schemas),
+    "plain_keys": plain_keys,
+    "references_to_defs": references_to_defs,
+    "root_properties": root_properties,
+    "tuple_items": partial(rewrite, change=tuple_items),
+    "typed_alternatives": partial(rewrite, change=typed_alternatives),
+}
+"""What each name in `Rules.schema_repairs` does to a whole schema."""

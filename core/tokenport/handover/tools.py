@@ -64,7 +64,7 @@ def _with_repaired_schema(tool: Tool, handover: Handover) -> Tool:
     if not (schema := tool.parameters):
         return tool
     for name in handover.rules.schema_repairs:
-        before, schema = schema, schemas.repaired(schema, name)
+        before, schema = schema, schemas.REPAIRS[name](schema)
         if schema is not before and name == "plain_keys":
             handover.note("parameter_renamed", f"parameters of {tool.name!r} were sent under other names")
         elif schema is not before:
@@ -77,16 +77,17 @@ def _with_repaired_schema(tool: Tool, handover: Handover) -> Tool:
 
 def with_arguments_renamed(request: Request, handover: Handover) -> Request:
     """Give earlier calls the parameter names that the model is shown, which are those that it wrote."""
-    is_renaming = "plain_keys" in handover.rules.schema_repairs
-    functions = (tool for tool in request.tools if is_renaming and isinstance(tool, Tool))
+    if "plain_keys" not in handover.rules.schema_repairs:
+        return request
+    functions = (tool for tool in request.tools if isinstance(tool, Tool))
     sent = {tool.name: names for tool in functions if (names := handover.memoized(_sent_names, tool))}
     if not sent:
         return request
 
     def renamed(block: Block) -> Block:
-        if not (isinstance(block, ToolCall) and block.arguments.keys() & (names := sent.get(block.name, {}))):
+        if not isinstance(block, ToolCall) or block.arguments.keys().isdisjoint(sent.get(block.name, ())):
             return block
-        arguments = {names.get(key, key): value for key, value in block.arguments.items()}
+        arguments = {sent[block.name].get(key, key): value for key, value in block.arguments.items()}
         return changed(block, arguments=arguments, raw_arguments=None)
 
     pairs = ((changed(each, content=list(map(renamed, each.content))), each) for each in request.messages)
@@ -117,20 +118,20 @@ def with_stubs(settings: Request, handover: Handover) -> Request:
 
 def within_strict_limits(request: Request, handover: Handover) -> Request:
     """A request's strict schemas share a budget. The reply's comes first, then the tools in order."""
-    strictness = {getattr(tool, "strict", None) for tool in request.tools}
-    is_refused_mix = not handover.rules.mixed_strict and len(strictness) > 1
-    if not (is_refused_mix or (handover.rules.strict_limits and True in strictness)):
-        return request
-    form = request.response_schema
-    used: tuple[int, ...] = (0, *schemas.complexity(form.schema if form and form.schema else {}))
-    tools = list(request.tools)
-    for index, tool in enumerate(tools):
-        if isinstance(tool, Tool) and (tool.strict or is_refused_mix):
-            wanted = tuple(map(operator.add, used, (1, *schemas.complexity(tool.parameters or {}))))
-            if not is_refused_mix and all(map(operator.le, wanted, handover.rules.strict_limits or ())):
-                used = wanted
-            else:
-                tools[index] = handover.memoized(without_strict, tool)
+    tools, strictness = list(request.tools), {getattr(tool, "strict", None) for tool in request.tools}
+    if len(strictness) > 1 and not handover.rules.mixed_strict:  # unless all are strict, none may be
+        tools = [handover.memoized(without_strict, t) if isinstance(t, Tool) else t for t in tools]
+    elif True in strictness and (limits := handover.rules.strict_limits):
+        form = request.response_schema
+        # As in `limits`: the tools, their optional parameters and those of a union type.
+        used: tuple[int, ...] = (0, *schemas.complexity(form.schema if form and form.schema else {}))
+        for index, tool in enumerate(tools):
+            if isinstance(tool, Tool) and tool.strict:
+                wanted = tuple(map(operator.add, used, (1, *schemas.complexity(tool.parameters or {}))))
+                if all(map(operator.le, wanted, limits)):
+                    used = wanted
+                else:
+                    tools[index] = handover.memoized(without_strict, tool)
     return changed(request, tools=tools)
 
 

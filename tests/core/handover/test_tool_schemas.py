@@ -268,3 +268,22 @@ def test_earlier_calls_have_the_parameter_names_that_claude_is_shown():
 
     assert list(back.messages[1].tool_calls[0].arguments) == list(back.tools[0].parameters["properties"])
     assert send(request, GEMINI)[1].messages[1].tool_calls[0].arguments == arguments
+
+
+# Zod refers to a type at the place of its first use, and not in `$defs`.
+REUSED = an_object(home=an_object(city=TEXT), work={"$ref": "#/properties/home"})
+TREE = an_object(root=an_object(child={"$ref": "#/properties/root"}))
+
+
+def test_claude_is_not_asked_to_enforce_a_schema_that_is_recursive_outside_its_definitions():
+    tool, noted = sent(TREE, ANTHROPIC, strict=True)
+
+    assert (tool.strict, tool.parameters, noted) == (False, TREE, {"strict_dropped"})
+    assert sent(REUSED, ANTHROPIC, strict=True)[0].strict
+
+
+def test_a_reference_to_a_property_is_inlined_like_one_to_a_definition():
+    inlined = an_object(home=an_object(city=TEXT), work=an_object(city=TEXT))
+
+    assert sent(REUSED, CHAT, "groq@openai/gpt-oss-120b")[0].parameters == inlined
+    assert sent(TREE, CHAT, "groq@openai/gpt-oss-120b")[0].parameters == TREE
