@@ -22,7 +22,7 @@ from tokenport.formats.replies import ReplyReader, StreamReader, Wire, with_bill
 from tokenport.formats.shapes import MessageShape
 from tokenport.handover import Handover, prepare, stored_state
 from tokenport.json_values import sendable, without
-from tokenport.messages import JsonObject, Note, Reply, Request, StopReason, Target, Tool, Usage
+from tokenport.messages import JsonObject, Note, Reply, Request, StopReason, Target, Tool, Usage, with_extras
 
 
 @dataclass(frozen=True)
@@ -262,8 +262,8 @@ class BuiltinFormat(Format):
         return self.wire.read_request(plain(body, "body"))
 
     def write_request(self, request: Request, target: Target) -> dict[str, Any]:
-        # How the call is made is for the adapter to say.
-        body = without(sendable(self.wire.write_request(request, target)), "stream", "stream_options")
+        body = with_extras(self.wire.write_request(request, target), request, self.name)
+        body = without(sendable(body), "stream", "stream_options")  # how to call is for the adapter to say
         if self.edit_body and not isinstance(body := self.edit_body(body), dict):
             raise InputTypeError(f"edit_body: expected it to return the body, got {type(body).__name__}")
         return body

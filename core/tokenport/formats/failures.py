@@ -123,8 +123,8 @@ def _layers(value: Any, depth: int = 0) -> Iterator[JsonObject]:
         value = value.decode(errors="replace")
     if isinstance(value, str):
         value = parse_frozen(value) if value.lstrip().startswith(("{", "[")) else None
-    for layer in as_list(value)[:_MAX_LISTED] if depth < _MAX_DEPTH else ():
-        if isinstance(layer, Mapping):
+    for layer in as_list(value)[:_MAX_LISTED]:
+        if isinstance(layer, Mapping) and depth < _MAX_DEPTH:
             yield layer
             for inner in _values([layer], *_WRAPPER_KEYS):
                 yield from _layers(inner, depth + 1)
@@ -142,7 +142,8 @@ def _all_messages(message: str, layers: list[JsonObject]) -> str:
     texts = [each for each in (message, *found) if isinstance(each, str) and not any(_layers(each))]
     whole = ""
     for text in texts or [message]:
-        whole = whole if text in whole else f"{whole}: {text}" if whole else text
+        if text not in whole:
+            whole += f": {text}" if whole else text
     return whole
 
 

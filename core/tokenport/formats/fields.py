@@ -190,7 +190,9 @@ class Fields:
 
     def check_content(self, key: str = "content") -> None:
         """Refuse a message that keeps its text under some other key, rather than read it as empty."""
-        for other, value in () if key in self.source else self.source.items():
+        if key in self.source:
+            return
+        for other, value in self.source.items():
             if other not in _BESIDE_CONTENT and value and not isinstance(value, bool | int | float):
                 raise InputError(f"{self.at(key)}: missing, and {other[:40]!r} is not a known field")
 

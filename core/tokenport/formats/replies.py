@@ -150,6 +150,7 @@ class Wire(NamedTuple):
 
     read_request: Callable[[JsonObject], Request]
     write_request: Callable[[Request, Target], dict[str, Any]]
+    """Writes all but the request's own `extras`, which `BuiltinFormat` lays over the result."""
     read_answer: Callable[[JsonObject], Answer]
     read_usage: Callable[[JsonObject], Usage | None]
     collector: Callable[[], Collector]
@@ -305,7 +306,7 @@ def _by_path(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """Each value in a usage object, under its folded path."""
     if isinstance(node, list):
         items = (each for each in node if isinstance(each, dict))
-        node = {each.get("modality") or each.get("ttl") or each.get("type"): each for each in items}
+        node = {str(each.get("modality") or each.get("ttl") or each.get("type")): each for each in items}
     if isinstance(node, dict):
         for key, value in node.items():
             yield from _by_path(value, f"{path}.{key}")

@@ -340,3 +340,21 @@ def test_a_gateways_streamed_call_is_whole():
     _, reply = streamed(CHAT, [chunk(tool_calls=[first]), chunk("tool_calls", tool_calls=[second])])
 
     assert [call.arguments for call in reply.message.tool_calls] == [{"q": 1}]
+
+
+@pytest.mark.parametrize("label", [[], ["AUDIO"], {"name": "AUDIO"}])
+def test_a_detail_of_usage_with_a_strange_label_does_not_cost_the_answer(label):
+    details = [{"modality": label, "tokenCount": 2}, {"modality": "AUDIO", "tokenCount": 3}]
+    usage = {"promptTokenCount": 5, "promptTokensDetails": details}
+
+    reply = read(GEMINI, EXCHANGES[GEMINI][0] | {"usageMetadata": usage})
+
+    assert (reply.usage.input_tokens, reply.usage.input_audio_tokens) == (5, 3)
+
+
+def test_bytes_in_a_streamed_calls_arguments_are_read_as_base64():
+    call = {"index": 0, "id": "c", "function": {"name": "f", "arguments": {"data": b"\xff"}}}
+
+    _, reply = streamed(CHAT, [chunk(tool_calls=[call]), chunk("tool_calls")])
+
+    assert reply.message.tool_calls[0].arguments == {"data": "/w=="}

@@ -13,13 +13,14 @@ from tokenport.errors import InputError
 from tokenport.formats.anthropic.repairs import AnthropicHandover
 from tokenport.formats.base import BuiltinFormat, described
 from tokenport.formats.fields import CallNames, Fields, is_plain_message, lift_system, write_function
-from tokenport.formats.replies import Answer, Collector, Wire, merge, with_billed_apart
+from tokenport.formats.replies import Answer, Collector, Wire, merge, usage_from, with_billed_apart
 from tokenport.json_values import merged, present, to_base64, without
 from tokenport.messages import ANTHROPIC, ToolMode, own, spelling, with_extras
 from tokenport.messages.blocks import JsonObject, media_class, text_of
 
 _TEXT = {"type": "text"}
 _MODES: dict[str, ToolMode] = {"auto": "auto", "none": "none", "any": "required", "tool": "required"}
+_CHOICE_TYPES = {"auto": "auto", "none": "none", "required": "any"}
 
 
 def read_request(source: JsonObject) -> neutral.Request:
@@ -172,7 +173,7 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
     if request.response_schema:
         form = {"type": "json_schema", "schema": request.response_schema.schema}
         body = merged(body, {"output_config": {"format": form}})
-    return with_extras(body, request, ANTHROPIC)
+    return body
 
 
 def write_thinking(thinking: neutral.Thinking | None, rules: Rules, key: str = "thinking") -> dict[str, Any]:
@@ -230,7 +231,7 @@ def _write_cache(cache: neutral.CachePoint | None) -> dict[str, Any] | None:
 
 
 def _write_tool_choice(choice: neutral.ToolChoice, parallel: bool | None) -> dict[str, Any]:
-    kind = "tool" if choice.names else "any" if choice.mode == "required" else choice.mode
+    kind = "tool" if choice.names else _CHOICE_TYPES[choice.mode]
     serial = None if parallel is None else not parallel
     return present(type=kind, name=next(iter(choice.names), None), disable_parallel_tool_use=serial)
 
@@ -267,15 +268,11 @@ def read_usage(source: JsonObject) -> neutral.Usage | None:
 def usage_with_cache_apart(usage: Fields, *keys: str) -> neutral.Usage | None:
     """Read Claude's figures, in the order of `keys`: uncached input, cache reads, cache writes and output."""
     prompt, read, written, output = map(usage.count, keys)
-    if prompt is None and output is None:
-        return None
     cached, total = (read or 0) + (written or 0), usage.peek("totalTokens") or usage.peek("total_tokens")
     # Strands and gateways copy OpenAI's figures here. Then the total shows that the input has the cache's.
     if prompt is not None and (cached > prompt or total != prompt + (output or 0)):
         prompt += cached
-    return neutral.Usage(
-        input_tokens=prompt, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written
-    )
+    return usage_from(prompt, output, read=read, written=written)
 
 
 def _sum_of_steps(steps: list[dict[str, Any]], overall: JsonObject) -> neutral.Usage | None:

@@ -201,7 +201,7 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         tool_config["toolChoice"] = {"tool": {"name": choice.names[0]}}
     elif choice:
         tool_config["toolChoice"] = {"any" if choice.mode == "required" else "auto": {}}
-    body = present(
+    return present(
         system=_write_parts(request.system) or None,
         messages=[_write_message(message) for message in request.messages],
         toolConfig=tool_config or None,
@@ -209,7 +209,6 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         outputConfig=form and _write_response_schema(form),
         additionalModelRequestFields=model_fields or None,
     )
-    return with_extras(body, request, BEDROCK)
 
 
 def _write_message(message: neutral.Message) -> dict[str, Any]:

@@ -57,6 +57,8 @@ class ConverseHandover(ClaudeHandover):
         return super().repair_result(result)
 
     def repair_in_history(self, message: Message) -> Message:
+        if all(isinstance(block, Text) for block in message.content):  # most are, and need nothing
+            return message
         for call in message.tool_calls:
             self.history.add("tools", call.name)
         blocks = list(map(self._with_unique_names, message.content))

@@ -191,14 +191,13 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
     if request.response_schema:
         key = "responseSchema" if spelling(request, GEMINI, "openapi_schema") else "responseJsonSchema"
         config |= present(responseMimeType="application/json", **{key: request.response_schema.schema})
-    body = present(
+    return present(
         systemInstruction={"parts": _write_parts(request.system)} if request.system else None,
         contents=[_write_message(message) for message in request.messages],
         tools=_write_tools(request.tools) or None,
         toolConfig=choice and {"functionCallingConfig": write_tool_choice(request, choice, GEMINI)},
         generationConfig=config or None,
     )
-    return with_extras(body, request, GEMINI)
 
 
 def _write_message(message: neutral.Message) -> dict[str, Any]:
@@ -388,8 +387,8 @@ class _GeminiShape(MessageShape):
         has_data = any(isinstance(block, neutral.Json) for block in result.content)
         data = value_at(old, "response") if has_data else {}
         if text := "\n".join(block.text for block in result.content if isinstance(block, neutral.Text)):
-            key = "offloaded" if data else "error" if result.is_error else "output"
-            data = {**data, key: text}
+            usual_key = "error" if result.is_error else "output"
+            data = {**data, "offloaded" if data else usual_key: text}
         read_as = zip(parts, result.content, strict=True)
         files = [part for part, block in read_as if not isinstance(block, neutral.Text | neutral.Json)]
         return put(put(old, "parts", files) if files else remove(old, "parts"), "response", data)

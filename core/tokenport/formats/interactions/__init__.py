@@ -19,7 +19,7 @@ from tokenport.formats.openai.responses import OPENAI_RESPONSES
 from tokenport.formats.replies import Answer, Collector, Wire, merge
 from tokenport.formats.shapes import MessageShape
 from tokenport.json_values import as_list, compact_json, present, to_base64, value_at, without
-from tokenport.messages import GEMINI, JsonObject, Role, media_class, spelling, with_extras
+from tokenport.messages import GEMINI, JsonObject, Role, media_class, own, spelling, with_extras
 
 _TURNS: dict[str, Role] = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
 """The steps that hold a list of content, and whose they are."""
@@ -138,17 +138,14 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         thinking_level=request.thinking and request.thinking.effort,
         tool_choice=_write_tool_choice(request),
     )
-    body = present(
-        model=target.model_id,
+    return present(
+        model=None if "agent" in own(request, NAME) else target.model_id,  # it is for one or the other
         system_instruction=system or None,
         input=[step for message in request.messages for step in _write_steps(message)],
         tools=list(map(_write, request.tools)) or None,
         response_format=forms[0] if len(forms) == 1 else forms or None,
         generation_config=config or None,
     )
-    # A request is for a model or for an agent, never both.
-    written = with_extras(body, request, NAME)
-    return without(written, "model") if "agent" in written else written
 
 
 def _write_tool_choice(request: neutral.Request) -> Any:
@@ -189,12 +186,7 @@ def _write(part: Any) -> dict[str, Any]:
         case neutral.ToolCall():
             written = present(type="function_call", id=part.id, name=part.name, arguments=part.arguments)
         case neutral.ToolResult():
-            result: Any
-            match part.content:
-                case [neutral.Json(value=result)] | [neutral.Text(text=result)]:
-                    pass
-                case _:
-                    result = list(map(_write, part.content)) or ""
+            result = _write_result(part)
             written = present(type="function_result", call_id=part.call_id, name=part.name, result=result)
             written |= present(is_error=part.is_error or None)
         case neutral.Tool():
@@ -202,6 +194,13 @@ def _write(part: Any) -> dict[str, Any]:
         case _:
             written = part.data
     return with_extras(written, part, NAME)
+
+
+def _write_result(result: neutral.ToolResult) -> Any:
+    match result.content:
+        case [neutral.Json(value=only)] | [neutral.Text(text=only)]:
+            return only
+    return list(map(_write, result.content)) or ""
 
 
 # Replies, streams and usage
@@ -244,7 +243,7 @@ class StreamCollector(Collector):
             self._places = {**self._places, index: place}
             self.parts[place] = without(step.source, "content", "summary")
             if step.peek("type") == "function_call":
-                arguments = compact_json(given) if (given := step.peek("arguments")) else ""
+                arguments = compact_json(given) if (given := step.data("arguments")) else ""
                 yield self.start_call(place, step.text("id"), step.text("name"), arguments)
             for key in ("content", "summary"):
                 yield from (_add_content(self.parts[place], key, part) for part in step.each(key))

@@ -137,12 +137,12 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         system = {"role": "system", "content": shared.string_or_parts(list(map(_write_part, request.system)))}
         messages.insert(0, merged(system, spelling(request, CHAT, "system") or {}))
     needs_reasoning = rules.reasoning_on_calls and will_think(request, rules)
-    for message in messages if needs_reasoning or not rules.developer_role else ():
+    for message in messages:
         if needs_reasoning and "tool_calls" in message:
             message.setdefault(_REASONING_KEYS[0], "")
         elif message["role"] == "developer" and not rules.developer_role:
             message["role"] = "system"
-    body = present(
+    return present(
         model=target.model_id,
         messages=messages,
         tools=[shared.write_tool(tool, CHAT, nested=True) for tool in request.tools] or None,
@@ -152,7 +152,6 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         **_write_thinking(request.thinking, rules),
         **{_output_limit_key(request, target, rules): request.max_output_tokens},
     )
-    return with_extras(body, request, CHAT)
 
 
 def _output_limit_key(request: neutral.Request, target: neutral.Target, rules: Rules) -> str:
@@ -227,7 +226,7 @@ def _read_reasoning(message: Fields) -> Iterator[neutral.Reasoning]:
         return
     written = "".join(str(detail.get("text") or detail.get("summary") or "") for detail in details)
     signatures = [str(sealed) for each in details if (sealed := each.get("signature") or each.get("data"))]
-    first, second = [*texts, None, None][:2]
+    first, second = [*texts, None, None][:2]  # the keys that held it: some servers fill both
     spelled = {"$key": first, "$second_key": second, "$details": details or None}
     text, signature = next(iter(texts.values()), written), signatures[-1] if signatures else None
     yield neutral.Reasoning(text, signature=signature, format=CHAT, extras={CHAT: present(**spelled)})
@@ -385,28 +384,34 @@ class StreamCollector(Collector):
         yield neutral.ReasoningDelta(text) if kind == "thinking" else neutral.TextDelta(text)
 
     def _add_to_call(self, piece: Fields) -> Iterator[neutral.Delta]:
-        index, call_id = piece.take("index", int), piece.text("id")  # an index only tells calls apart
         kind = "custom" if "custom" in piece else "function"
-        name, text = piece.child(kind).text("name"), piece.child(kind).peek(_ARGUMENT_KEYS[kind])
-        text = text if isinstance(text, str) else "" if text is None else compact_json(text)
-        position = self._positions.get(index)
-        known_id = self.parts.get(position, {}).get("id")
-        # Some servers number every call 0, or none at all, so a name with a new id starts a new call too.
-        if position is None or (name and (call_id != known_id if call_id else index is None)):
-            position = self._positions[index] = len(self.parts)
-            self.parts[position] = {"kind": kind, "id": "", "name": ""}
-        call = self.parts[position]
+        call_id, name = piece.text("id"), piece.child(kind).text("name")
+        position = self._position_of(piece.take("index", int), call_id, name)
+        call = self.parts.setdefault(position, {"kind": kind, "id": "", "name": ""})
+        if not isinstance(text := piece.child(kind).data(_ARGUMENT_KEYS[kind]), str):
+            text = "" if text is None else compact_json(text)
         # Some servers repeat the name, and some send it late or in pieces.
+        is_first_named = bool(name) and not call["name"]
         name = "" if name == call["name"] else name
         fields = present(**without(piece.source, kind, "index"))
         call |= {"id": call["id"] or call_id, "fields": merged(call.get("fields", {}), fields)}
         merge(call, {"name": name, "text": text}, "name", "text")
-        # A delta's arguments are JSON. Those that came before the name have not been shown yet.
-        shown = "" if kind == "custom" else call["text"] if name and name == call["name"] else text
+
+        # Arguments that came before the name have not been shown yet. A custom tool's are no JSON to show.
+        unshown = call["text"] if is_first_named else text
+        shown = unshown if kind == "function" else ""
         if name:
             yield self.start_call(position, call["id"], call["name"], shown)
         else:
             yield from self.continue_call(position, shown)
+
+    def _position_of(self, index: int | None, call_id: str, name: str) -> int:
+        """Which call a piece belongs to. Some servers number every call 0, and some number none."""
+        known = self.parts.get(self._positions.get(index))
+        is_another = call_id != known["id"] if known and call_id else index is None
+        if known is None or (name and is_another):
+            self._positions[index] = len(self.parts)
+        return self._positions[index]
 
     def body(self) -> JsonObject | None:
         # Some hosts behind Hugging Face give no finish reason. Their closing usage marks the end.

@@ -159,9 +159,8 @@ class ResponsesHandover(OpenAIHandover):
             return blocks
         if _count_reasoning(blocks) < _count_reasoning(original.content):
             blocks = [_without_item_id(block) for block in blocks]
-        for index, block in enumerate(blocks if self.rules.checks_items else ()):
-            if isinstance(block, Reasoning):  # some servers give it a status, which OpenAI refuses
-                blocks[index] = self.with_own(block, {}, "status")
+        if self.rules.checks_items:  # some servers give reasoning a status, which OpenAI refuses
+            blocks = [self.with_own(b, {}, "status") if isinstance(b, Reasoning) else b for b in blocks]
         if any(self.spelling(block, "item") is not None for block in blocks):
             return blocks
         # Only a reply's own item may have several parts, so another model's pieces of text are joined.

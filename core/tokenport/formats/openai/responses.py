@@ -146,7 +146,7 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         instructions = "\n\n".join(block.text for block in request.system if isinstance(block, neutral.Text))
     form = shared.write_response_schema(request.response_schema, nested=False)
     effort = shared.write_effort(request.thinking)
-    body = present(
+    return present(
         model=target.model_id,
         instructions=instructions,
         input=items,
@@ -157,7 +157,6 @@ def write_request(request: neutral.Request, target: neutral.Target) -> dict[str,
         reasoning=effort and {"effort": effort},
         max_output_tokens=request.max_output_tokens,
     )
-    return with_extras(body, request, RESPONSES)
 
 
 def _write_items(message: neutral.Message) -> Iterator[JsonObject]:
