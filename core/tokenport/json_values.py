@@ -8,7 +8,6 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 from urllib.parse import unquote
 
@@ -66,7 +65,9 @@ def as_list(value: Any) -> list[Any]:
     """A field that holds one item, several or none, as a list. A list is returned itself, not copied."""
     if isinstance(value, list):
         return value
-    return list(value) if isinstance(value, tuple) else [] if value is None else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, tuple) else [value]
 
 
 def dict_or_empty(value: object) -> dict[str, Any]:
@@ -131,7 +132,8 @@ def pointed_at(root: object, reference: str) -> Any:
 
 def walk(value: Any, key: str | None = None) -> Iterator[tuple[str | None, Any]]:
     """Each value within some JSON, at any depth, and its key. A list's items share its key."""
-    for name, item in value.items() if isinstance(value, dict) else zip(repeat(key), list_or_empty(value)):
+    inside = value.items() if isinstance(value, dict) else [(key, item) for item in list_or_empty(value)]
+    for name, item in inside:
         yield name, item
         if isinstance(item, dict | list):
             yield from walk(item, name)

@@ -57,8 +57,10 @@ def prepare(request: Request, handover: Handover) -> tuple[Request, tuple[Note, 
 
 def _with_leading_instructions(request: Request, handover: Handover) -> Request:
     """Where a format has one place for instructions, system messages at the start join the system prompt."""
+    if handover.rules.system_messages not in ("by_model", "never"):
+        return request
     system, start = list(request.system), 0
-    for message in request.messages if handover.rules.system_messages in ("by_model", "never") else ():
+    for message in request.messages:
         texts = [block for block in message.content if isinstance(block, Text)]
         if message.role != "system" or len(texts) < len(message.content) or handover.keeps_empty(message):
             break

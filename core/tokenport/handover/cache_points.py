@@ -45,8 +45,9 @@ def with_points_placed(request: Request, ttl: str | None, handover: Handover) ->
 
 def _prefix_ends(request: Request, roles: list[Role | None], handover: Handover) -> Iterator[int]:
     """The indices at which the prefixes that are worth caching end, the most valuable first."""
-    followed = zip(reversed(range(len(roles))), ["assistant", *reversed(roles)], strict=False)
-    prompts = (at for at, following in followed if roles[at] == "user" and following == "assistant")
+    # A prompt ends with each user message that the model answered, or is about to answer.
+    turns = [*roles, "assistant"]
+    prompts = (at for at in reversed(range(len(roles))) if turns[at : at + 2] == ["user", "assistant"])
     latest, previous = next(prompts, None), next(prompts, None)
     if latest and request.cache is None:  # what the next call will read
         yield latest

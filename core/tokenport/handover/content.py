@@ -123,8 +123,9 @@ def _repair_media(media: Media, role: Role, handover: Handover) -> Text | Media:
         handover.note("block_as_text", f"a {what} was sent as text")
         heading = f"[Document: {media.name}]" if media.name else "[Document]"
         return Text(f"{heading}\n{media.data.decode(errors='replace')}", cache=media.cache)
-    given = "given by address" if media.url else "given by file id" if media.file_id else None
-    source = given or f"in a {role} message"
+    source = f"in a {role} message"
+    if media.url or media.file_id:
+        source = "given by address" if media.url else "given by file id"
     handover.note("media_dropped", f"{handover.model_id} takes no such {what} {source}, so it was left out")
     label = media.url or media.name or media.media_type or "unknown"
     return Text(f"[{type(media).__name__} omitted: {label}]", cache=media.cache)
@@ -172,8 +173,11 @@ def _rules_for(media: Media, handover: Handover) -> FileRules | None:
     formats = getattr(rules, f"{type(media).__name__.lower()}_formats", None)
     if media.data is not None:
         return kind if formats is None or extension in formats else None
-    source, is_reached = ("url", re.match(kind.urls, media.url)) if media.url else ("file_id", kind.file_ids)
-    return kind if is_reached and source in rules.file_sources and formats != () else None
+    if media.url:
+        is_reached = "url" in rules.file_sources and bool(re.match(kind.urls, media.url))
+    else:
+        is_reached = "file_id" in rules.file_sources and kind.file_ids
+    return kind if is_reached and formats != () else None
 
 
 def is_text(media: Media) -> bool:
@@ -278,14 +282,14 @@ def without_blanks(parts: list[P], handover: Handover, *, noted: bool = True) ->
     """The parts without the blank texts that the target refuses. Their cache points move back a part."""
     if (taken := handover.rules.blank_text) == "any" or not any(map(_is_blank, parts)):
         return parts
-    alone = all(map(_is_blank, parts))
+    is_beside_more = not all(map(_is_blank, parts))
     kept: list[P] = []
     for index, part in enumerate(parts):
         follows_reasoning = kept and isinstance(kept[-1], Reasoning)
-        if not (isinstance(part, Text) and _is_blank(part)) or (
-            handover.spelling(part, "blank") and (taken == "own" or (part.text and not alone))
-        ):
+        if not (isinstance(part, Text) and _is_blank(part)):
             kept.append(part)
+        elif handover.spelling(part, "blank") and (taken == "own" or (part.text and is_beside_more)):
+            kept.append(part)  # it was read from this format: see `Rules.blank_text`
         elif handover.rules.reasoning_stays_apart and follows_reasoning and _precedes_reasoning(parts, index):
             kept.append(changed(part, text=part.text or " "))
         else:
@@ -329,8 +333,9 @@ def without_foreign_extras(holder: Holder, handover: Handover) -> Holder:
     # A count reads a file's settings in the older format's spelling.
     kept = handover.format, handover.rules.extends if isinstance(holder, Media) else None
     foreign = [name for name in holder.extras if name not in kept and name in built_in_formats()]
-    # Most fields are bookkeeping, and go without a note.
-    for name in foreign if not isinstance(holder, Text | ToolResult) else ():
+    # Most fields are bookkeeping, and go without a note. All those of a text or a result are.
+    lost = () if isinstance(holder, Text | ToolResult) else foreign
+    for name in lost:
         extras, source = own(holder, name), built_in_formats()[name]
         for key in chain(extras, *(dict_or_empty(value_at(extras, path)) for path in source.field_groups)):
             if key in source.notable_fields:

@@ -6,12 +6,12 @@ last step.
 """
 
 import operator
+import re
 import weakref
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from string import digits
 from typing import Any
 
 from tokenport.handover import content
@@ -118,26 +118,15 @@ def _repair_step(replies: list[Message], following: list[Message], handover: Han
     rules, replies = handover.rules, handover.repair_replies(replies, following)
     calls: list[_Call] = []
     repairs: list[_Repair] = []
-    first_call = len(replies)
-    for position, reply in enumerate(replies):
+    for reply in replies:
         blocks = list(reply.content)
         for index, call in enumerate(blocks):
             if isinstance(call, ToolCall):
                 blocks[index] = sent = changed(call, id=_claim_id(call, handover))
                 calls.append((call, sent))
-                first_call = min(first_call, position)
         repairs.append((changed(reply, content=blocks), reply))
-
-    # Nothing may come between calls and their results, except where the provider joins messages itself.
-    after_calls = [block for message in replies[first_call + 1 :] for block in message.content]
-    is_joined = rules.joins_messages and all(isinstance(block, ToolCall | Reasoning) for block in after_calls)
-    may_stay = not after_calls or is_joined
-    if calls and first_call and rules.calls_follow_user:
-        first_call, may_stay = 0, False
-    if not may_stay:
-        whole, source = _joined(repairs[first_call:])
-        blocks = handover.repair_blocks(content.with_calls_last(list(whole.content), handover), whole)
-        repairs[first_call:] = [(changed(whole, content=blocks), source)]
+    if calls and len(replies) > 1:
+        repairs = _with_calls_at_end(repairs, handover)
 
     answers = _with_results_first(following, calls, handover)
     repairs += _place_system_messages(answers, handover, is_start=not replies)
@@ -152,6 +141,20 @@ def _repair_step(replies: list[Message], following: list[Message], handover: Han
         yield handover.interned(message, source, purpose)
 
 
+def _with_calls_at_end(replies: list[_Repair], handover: Handover) -> list[_Repair]:
+    """Join assistant messages, so that none comes between calls and their results."""
+    first = next(index for index, (reply, _) in enumerate(replies) if reply.tool_calls)
+    later = [block for reply, _ in replies[first + 1 :] for block in reply.content]
+    is_joined = handover.rules.joins_messages and all(isinstance(b, ToolCall | Reasoning) for b in later)
+    if first and handover.rules.calls_follow_user:
+        first = 0
+    elif not later or is_joined:  # the provider joins them itself
+        return replies
+    whole, source = _joined(replies[first:])
+    blocks = handover.repair_blocks(content.with_calls_last(list(whole.content), handover), whole)
+    return [*replies[:first], (changed(whole, content=blocks), source)]
+
+
 def _with_results_apart(message: Message, source: Message, handover: Handover) -> list[_Repair]:
     """Put a short assistant message between results and what the user says after them."""
     results, others = split_results(message.content)
@@ -163,6 +166,8 @@ def _with_results_apart(message: Message, source: Message, handover: Handover) -
 
 
 def _joined(repairs: list[_Repair]) -> _Repair:
+    if len(repairs) == 1:
+        return repairs[0]
     first, source = repairs[0]
     return changed(first, content=[block for message, _ in repairs for block in message.content]), source
 
@@ -177,7 +182,7 @@ def _claim_id(call: ToolCall, handover: Handover) -> str:
     if handover.rules.call_id_stem:
         stem = handover.rules.call_id_stem.format(name=call.name)
         in_turn = f"{stem}{len(handover.history.seen['call ids'])}"
-        wanted = given if given.rstrip(digits) == stem != given else in_turn
+        wanted = given if re.fullmatch(rf"{re.escape(stem)}[0-9]+", given) else in_turn
     while number := handover.history.claim("call ids", call_id := spell(wanted)):
         wanted = f"{stem}{number}"
     if given and call_id != given:
@@ -226,11 +231,13 @@ def _with_results_first(following: list[Message], calls: list[_Call], handover: 
 def _take_call(unanswered: dict[int, ToolCall], result: ToolResult) -> int | None:
     """Find the first call that this result can answer, and take it out. Return its index.
 
-    They are matched by id, or where either side has none, by name and then by order. `None` matches any.
+    They are matched by id, or where either side has none, by name and then by order.
     """
     given, named = result.call_id, result.name or None
+    # The id and the name to look for, the best match first. `None` matches any, and "" a call with no id.
     with_id = ((given, named), (given, None), ("", named))
-    for call_id, name in with_id if given else (("", named), (None, named), ("", None)):
+    without_id = (("", named), (None, named), ("", None))
+    for call_id, name in with_id if given else without_id:
         for index, call in unanswered.items():
             if call_id in (None, call.id) and name in (None, call.name):
                 del unanswered[index]
