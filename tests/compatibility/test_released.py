@@ -14,14 +14,17 @@ pytestmark = pytest.mark.compatibility
 HERE = Path(__file__).parent
 # A constant's value and a private base class are not part of the interface.
 HARMLESS = (griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE, griffe.BreakageKind.CLASS_REMOVED_BASE)
-# Python calls the first three itself, and only tokenport creates a `Tally`.
-NOT_CALLED_BY_USERS = (".__getstate__", ".__setattr__", ".__post_init__", ".Tally.__init__")
+# Python calls these itself.
+NOT_CALLED_BY_USERS = (".__getstate__", ".__setattr__", ".__post_init__")
 # The parameters whose new default has a step in docs/releases.md.
 NEW_DEFAULTS = {"tokenport.model.base.Model.__init__": {"timeout"}}
 
 
 def is_harmless(breakage):
     if breakage.obj.path.endswith(NOT_CALLED_BY_USERS):
+        return True
+    # docs/api.md says that a name which starts with an underscore may change, as a dataclass's private field.
+    if isinstance(breakage.old_value, griffe.Parameter) and breakage.old_value.name.startswith("_"):
         return True
     if breakage.kind is griffe.BreakageKind.PARAMETER_CHANGED_DEFAULT:
         if breakage.old_value.name in NEW_DEFAULTS.get(breakage.obj.path, ()):
@@ -50,7 +53,10 @@ def test_a_removed_member_or_argument_is_found(released, tmp_path):
     path = broken.root / "core/tokenport/model/base.py"
     source = path.read_text("utf-8")
     path.write_text(source.replace("def fits(", "def fit(").replace("count_timeout: float", "wait: float"))
+    path = broken.root / "core/tokenport/counting/tally.py"
+    path.write_text(path.read_text("utf-8").replace("current_turn: bool", "is_current: bool"))
     assert set(breakages(released, broken)) >= {
+        "tokenport.counting.tally.Tally.__init__: Parameter was removed",
         "tokenport.model.base.Model.__init__: Parameter was removed",
         "tokenport.model.base.Model.fits: Public object was removed",
     }
