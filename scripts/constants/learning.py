@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from scripts.constants.observations import Observation
-from tokenport.counting.regression import learn_constants, learn_spreads
+from tokenport.counting.regression import learn_constants, learn_spreads, spread_needed
 
 # How far a constant may be off on a generation of models that was never recorded using it, as a share.
 UNRECORDED_SHARE = 0.25
@@ -60,7 +60,8 @@ class _Folds:
         key = frozenset(left_out)
         if key not in self._constants:
             kept = [each for project, rows in self.by_project.items() if project not in key for each in rows]
-            self._constants[key] = learn_constants([each for each in kept if each.is_evidence])
+            evidence = [each for each in kept if each.is_evidence]
+            self._constants[key] = learn_constants(evidence, list(_plausibility(evidence)))
         return self._constants[key]
 
     def spreads(self, *left_out):
@@ -71,11 +72,33 @@ class _Folds:
             for each in rows
             if each.is_evidence
         ]
-        spreads = learn_spreads(held_out)
+        spreads = _spreads_of(held_out)
         for scope, name, spread in _unrecorded([each for each, _ in held_out], self.constants(*left_out)):
             by_name = spreads.setdefault(scope, {})
             by_name[name] = max(by_name.get(name, 0), spread)
         return spreads
+
+
+def _plausibility(observations):
+    """Sums with the most that each may be. They keep a model's constants within their plausible ranges."""
+    unknowns = {unknown for each in observations for unknown in each.terms(each.scopes)}
+    for each in {each.scopes: each for each in observations}.values():
+        for name, (low, high) in each.plausible.items():
+            if places := unknowns.intersection((scope, name) for scope in each.scopes):
+                yield dict.fromkeys(places, 1), high - each.given.get(name, 0)
+                yield dict.fromkeys(places, -1), each.given.get(name, 0) - low
+
+
+def _spreads_of(held_out):
+    """From pairs of an observation and the constants that were learned without it."""
+    if not held_out:
+        return {}
+    needs = []
+    for each, constants in held_out:
+        error = each.tokens(constants) - each.reported
+        needs.append((each, each.spread_scopes, spread_needed(error, each.uncertainty_with(constants))))
+    widest = {name: (high - low) / 2 for name, (low, high) in held_out[0][0].plausible.items()}
+    return learn_spreads(needs, widest)
 
 
 def _unrecorded(observations, constants):

@@ -3,13 +3,14 @@
 import json
 import sys
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from tokenport import InputError, Model
 from tokenport.counting import regression
 from tokenport.counting.families.generations import LearnedFamily, figures_of, given_constants, summed
-from tokenport.counting.tally import to_bounds
+from tokenport.counting.tally import Uncertainty, to_bounds
 from tokenport.formats import FORMATS
 from tokenport.json_values import value_at
 from tokenport.model import counter_of
@@ -18,6 +19,14 @@ from tokenport.recordings.calls import OFFLINE, RecordedCall, read_row
 
 @dataclass(frozen=True, kw_only=True)
 class Observation(regression.Observation):
+    """With what only a built-in family has: given figures, their bounds, and other scopes for spreads."""
+
+    spread_scopes: tuple[str, ...]
+    given: Mapping[str, float]
+    bounds: Mapping[str, Sequence[float]]
+    plausible: Mapping[str, Sequence[float]]
+    uncertainty: Uncertainty
+    """All but the spreads and the bounds of the constants."""
     sample: RecordedCall
     tags: tuple[str, ...]
     family: str
@@ -29,6 +38,12 @@ class Observation(regression.Observation):
     @property
     def project(self):
         return value_at(self.sample.row, "source.repo") or ""
+
+    def uncertainty_with(self, constants):
+        """With how far the bounded constants are from their bounds, but still without the spreads."""
+        offsets = summed(constants, self.scopes)
+        values = {name: self.given.get(name, 0) + offsets.get(name, 0) for name in self.uses}
+        return self.uncertainty.plus(to_bounds(self.uses, values, self.bounds))
 
     def count(self, constants, spreads):
         """The count, with its `low` and `high`."""
