@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from tokenport.catalog import lookup
 from tokenport.catalog.rulebook import load
+from tokenport.counting.allowances import kind_of
 from tokenport.counting.estimator import Estimate, Estimator
 from tokenport.counting.families import family_of
 from tokenport.counting.family import Family, Profile, WrapperFamily
@@ -341,7 +342,7 @@ class CalibratedFamily(WrapperFamily):
             elif isinstance(block, Media):
                 alone = Tally(self.target, tally.setting)
                 self.wrapped.tally_block(alone, block)
-                tally.add(self._use(tally, type(block).__name__.lower()), max(1, alone.known_tokens))
+                tally.add(self._use(tally, kind_of(block)), max(1, alone.known_tokens))
 
     def _list(self, tally: Tally, add: Callable[[str, float], None], **uses: float) -> None:
         """List how often each part is used, with `tally.add` as content or with `tally.frame` as framing."""

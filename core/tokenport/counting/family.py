@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
-from tokenport.counting import typical
+from tokenport.counting.allowances import allow_for_file, allow_for_opaque, allow_for_signature
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.tokenizer import Tokenizer
 from tokenport.json_values import parse_json, present
@@ -287,7 +287,7 @@ class Family(ABC):
         elif reasoning.text:
             self.tally_text(tally, reasoning.text)
         elif reasoning.signature:
-            typical.hidden_reasoning(tally, reasoning.signature)
+            allow_for_signature(tally, reasoning.signature)
 
     def tally_media(self, tally: Tally, media: Media) -> None:
         """List a file: by default a typical figure for its size, with a wide range and a note.
@@ -296,7 +296,7 @@ class Family(ABC):
             tally: The tally to write on.
             media: An image, a document, a sound or a video.
         """
-        if text := typical.media(tally, media):
+        if text := allow_for_file(tally, media):
             self.tally_text(tally, text)
 
     def tally_opaque(self, tally: Tally, part: Opaque) -> None:
@@ -306,7 +306,7 @@ class Family(ABC):
             tally: The tally to write on.
             part: A provider's own kind of block or tool.
         """
-        typical.opaque(tally, part)
+        allow_for_opaque(tally, part)
 
     def __repr__(self) -> str:
         return f"<family {self.name}>"

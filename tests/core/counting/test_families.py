@@ -174,8 +174,9 @@ def test_each_constant_in_a_built_in_familys_data_is_named_in_its_code(name):
 
 
 def test_the_allowances_are_ranges_that_the_code_uses():
-    code = "".join(each.read_text() for each in Path(families.__file__).parent.glob("*.py"))
-    allowances = without(load("allowances.toml", families.__name__), "format")
+    code = "".join(each.read_text() for each in Path(families.__file__).parents[1].rglob("*.py"))
+    allowances = without(load("allowances.toml", "tokenport.counting"), "format")
+    assert all(low <= tokens <= high for tokens, low, high in allowances.pop("unseen").values())
     assert set(re.findall(r'allow\(tally, "(\w+)"', code)) <= allowances.keys()
     for name, (tokens, low, high, *note) in allowances.items():
         assert f'"{name}"' in code

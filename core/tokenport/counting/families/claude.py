@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from tokenport.counting import media as probes
-from tokenport.counting import typical
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.allowances import allow, allow_for_opaque, allow_for_unseen, note_estimate
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
 from tokenport.counting.families.notations import argument_text, definition_of, joined, unrecorded_size
 from tokenport.counting.family import choice_of, keeps_reasoning, shown_schema, unparsed_arguments
+from tokenport.counting.media import document_text, image_size, read_pdf
 from tokenport.counting.reasoning import sealed_bytes
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.tokenizer import utf8_length
@@ -189,22 +189,17 @@ class Claude(LearnedFamily):
         tally.text(reasoning.text)
         whole = len(signature) * 3 / 4 if sealed is None else sealed
         if (hidden := (whole - visible) / GENERATIONS.of(tally.target).thinking_bytes) > 0:
-            typical.reasoning_estimated(tally)
-            if sealed is not None:
-                allow(tally, "sealed_thinking_token", hidden)
-            else:
-                # The signature could not be read, so its length may say nothing. Visible text is then taken
-                # to be the whole thinking, and only `high` allows for more.
-                tally.tokens(0 if visible else hidden, low=0, high=1.6 * hidden)
+            unread = "unread_thinking_token_beside_text" if visible else "unread_thinking_token"
+            allow(tally, unread if sealed is None else "sealed_thinking_token", hidden)
 
     def tally_media(self, tally: Tally, media: Media) -> None:
         if isinstance(media, Image):
             limits = GENERATIONS.of(tally.target).image_limits
             tally.add("image")
-            if size := media.data and probes.image_size(media.data):
+            if size := media.data and image_size(media.data):
                 tally.tokens(_image_patches(max(size), min(size), *limits))
             else:
-                typical.unseen(tally, media, (_USUAL_PATCHES, 1, limits[1]))
+                allow_for_unseen(tally, media, (_USUAL_PATCHES, 1, limits[1]))
         elif isinstance(media, Document):
             _tally_document(tally, media, in_result=False)
         else:
@@ -219,7 +214,7 @@ class Claude(LearnedFamily):
                 tally.frame("tool_turn")
                 _tally_invocation(tally, name, arguments)
             case {"type": "web_search_tool_result", "content": list(pages)}:
-                typical.opaque(tally, part)
+                allow_for_opaque(tally, part)
                 # Each page is base64, and taken to be prose of four bytes a token.
                 size = sum(len(str(dict_or_empty(page).get("encrypted_content", ""))) for page in pages)
                 tokens = size * 3 / 4 / 4 * GENERATIONS.of(tally.target).prose_growth
@@ -230,7 +225,7 @@ class Claude(LearnedFamily):
             case _ if source := _source_of(part):
                 _tally_source(tally, source)
             case _ if part.data.get("type") != "compaction":  # one that failed has no summary, and is ignored
-                typical.opaque(tally, part)
+                allow_for_opaque(tally, part)
 
 
 def _mark(message: Message) -> int:
@@ -370,7 +365,7 @@ def _tally_document(tally: Tally, document: Document, *, in_result: bool) -> Non
     tally.add("converted_document", converted)
 
     data, texts, margin = document.data, list[str](), 0.0
-    if data is not None and (pdf := probes.read_pdf(data)):
+    if data is not None and (pdf := read_pdf(data)):
         listed = min(pdf.pages, _MAX_LISTED_PAGES)
         texts = [pdf.page_texts[page * len(pdf.page_texts) // listed] for page in range(listed)]
         patches = sum(_page_patches(*size) for size in pdf.page_sizes) * pdf.scale
@@ -384,14 +379,14 @@ def _tally_document(tally: Tally, document: Document, *, in_result: bool) -> Non
             tally.add("converted_page_patch", patches)
         # Converse has been seen to charge nothing for a PDF in a tool result.
         margin = (1.2 if converted and in_result else _EXTRACTION_MARGIN) + pdf.sampling_error
-        typical.estimated(tally, "PDF", "pages and text")
-    elif data is not None and (text := probes.document_text(data, document.media_type)) is not None:
+        note_estimate(tally, "PDF", "pages and text")
+    elif data is not None and (text := document_text(data, document.media_type)) is not None:
         texts = [text]
         if not (document.media_type or "text/").startswith("text/"):
             margin = 1  # tables may be spelled out with as much markup as they hold text
-            typical.estimated(tally, "document", "text")
+            note_estimate(tally, "document", "text")
     else:
-        typical.unseen(tally, document)
+        allow_for_unseen(tally, document)
     tally.widen(margin * sum(map(len, texts)) / 3)
     for text in texts:
         tally.text(text)
@@ -422,7 +417,7 @@ def _tally_source(tally: Tally, source: JsonObject) -> None:
             case str(text) | {"text": str(text)}:
                 tally.text(text)
             case {"type": "image"}:
-                typical.unseen(tally, Image(b""))
+                allow_for_unseen(tally, Image(b""))
             case _:
                 tally.json(chunk)
 

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
-from tokenport.counting import media as probes
-from tokenport.counting import typical
+from tokenport.counting.allowances import allow, allow_for_file, allow_for_unseen, note_estimate
 from tokenport.counting.caps import large_parts_by_message
 from tokenport.counting.families.gemini_schemas import camel_cased, python_function, simplify, unlabelled
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
 from tokenport.counting.families.notations import tagged_json, unrecorded_size
 from tokenport.counting.family import keeps_reasoning, unparsed_arguments
+from tokenport.counting.media import Pdf, duration, has_audio_track, image_size, read_pdf
 from tokenport.counting.reasoning import read_thought_signature
 from tokenport.counting.tally import Tally
 from tokenport.json_values import compact_json, dict_or_empty, list_or_empty, spaced_json, value_at
@@ -178,12 +178,12 @@ class Gemini(LearnedFamily):
             _tally_video(tally, media, seconds, resolution, budget)
         elif isinstance(media, Audio) and (seconds := _clip_seconds(media, "audioMetadata")):
             _tally_audio(tally, seconds)
-            typical.estimated(tally, "audio", "duration")
-        elif isinstance(media, Document) and data and (pdf := probes.read_pdf(data)):
+            note_estimate(tally, "audio", "duration")
+        elif isinstance(media, Document) and data and (pdf := read_pdf(data)):
             as_image = in_result and _generation_of(tally).result_pdf_as_image
             budgets = _IMAGE_BUDGETS if as_image else _PAGE_BUDGETS
             _tally_pdf(tally, _pages_asked_for(tally, media, pdf), resolution, budget or budgets[resolution])
-        elif text := typical.media(tally, media):
+        elif text := allow_for_file(tally, media):
             tally.text(text)
             if _extra(media, "spreadsheetMetadata"):
                 # Never recorded: it may leave one cell, or add formulas and pictures.
@@ -195,7 +195,7 @@ class Gemini(LearnedFamily):
                 tally.text(text)
                 allow(tally, "code_fence")
             case _:
-                typical.opaque(tally, part)
+                super().tally_opaque(tally, part)
 
 
 # --- Tools, calls and results, in four dialects ---
@@ -337,7 +337,7 @@ def _tally_thoughts(tally: Tally, thoughts: Sequence[Reasoning]) -> None:
         opening = sum(min(signature.text_bytes, _OPENING_BYTES) for signature in signatures)
         tally.add("opening_thought_byte", opening)
         tally.add("thought_byte", text_bytes - opening)
-        typical.reasoning_estimated(tally)
+        allow(tally, "estimated_reasoning")
     if generation.thoughts_may_be_free and (generation.counts_prompt or not tally.current_turn):
         tally.widen(below=sum(reported) if reported else text_bytes / _MOST_BYTES_PER_TOKEN)
 
@@ -368,7 +368,7 @@ def _whole_number(value: object) -> int:
 
 
 def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> None:
-    size = probes.image_size(image.data) if image.data else None
+    size = image_size(image.data) if image.data else None
     if _generation_of(tally).patch_grid:
         budget = budget or _IMAGE_BUDGETS[resolution]
         tokens = _patches(size or _USUAL_PHOTO, budget)
@@ -381,10 +381,10 @@ def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> No
     if size:
         tally.tokens(tokens, low=low, high=high)
     else:
-        typical.unseen(tally, image, (tokens, low, high))
+        allow_for_unseen(tally, image, (tokens, low, high))
 
 
-def _pages_asked_for(tally: Tally, document: Media, pdf: probes.Pdf) -> probes.Pdf:
+def _pages_asked_for(tally: Tally, document: Media, pdf: Pdf) -> Pdf:
     metadata = _extra(document, "documentMetadata")
     first, last = (_whole_number(metadata.get(key)) for key in ("startPage", "endPage"))
     if metadata.get("contentLayers"):
@@ -393,7 +393,7 @@ def _pages_asked_for(tally: Tally, document: Media, pdf: probes.Pdf) -> probes.P
     return replace(pdf, pages=max(1, min(last or pdf.pages, pdf.pages) - (first or 1) + 1))
 
 
-def _tally_pdf(tally: Tally, pdf: probes.Pdf, resolution: str, budget: int) -> None:
+def _tally_pdf(tally: Tally, pdf: Pdf, resolution: str, budget: int) -> None:
     """Only the pictures of the pages count. The model also gets their text, for free."""
     if _generation_of(tally).patch_grid:
         tokens = pdf.scale * sum(_patches(size, budget) for size in pdf.page_sizes)
@@ -404,7 +404,7 @@ def _tally_pdf(tally: Tally, pdf: probes.Pdf, resolution: str, budget: int) -> N
             # A page beside another file was not cropped, but that was seldom recorded.
             tally.add("lone_page_crop", _TILE * (not tally.setting.several_files))
             tally.widen(above=_TILE * _MOST_PAGE_CROPS * tally.setting.several_files)
-    typical.estimated(tally, "PDF", "pages")
+    note_estimate(tally, "PDF", "pages")
 
 
 def _tally_audio(tally: Tally, seconds: float) -> None:
@@ -428,20 +428,20 @@ def _tally_video(tally: Tally, video: Video, seconds: float, resolution: str, bu
             most = budget or _FRAME_BUDGETS[resolution]
             frame = _patches(_USUAL_FRAME, most)
         tally.tokens(frames * frame, low=0.9 * frame * (frames - 1), high=most * (frames + 1))
-    has_audio = probes.has_audio_track(video.data) if video.data else None
+    has_audio = has_audio_track(video.data) if video.data else None
     if has_audio is not False and "AUDIO" in layers:
         _tally_audio(tally, seconds)
         tally.widen(below=0 if has_audio else 32 * seconds)
     allow(tally, "transcript_second", seconds if "TRANSCRIPT" in layers else 0)
     if str(_extra(video).get("mediaProcessing")).upper().endswith(("AGENTIC", "AUTO")):
         tally.widen(below=tally.known_tokens - before)  # the model may look only at the parts that it chooses
-    typical.estimated(tally, "video", "duration")
+    note_estimate(tally, "video", "duration")
 
 
 def _clip_seconds(media: Media, metadata: str) -> float | None:
     """The length of the part that is asked for. An end offset gives it even for a remote file."""
     clip = _extra(media, metadata)
-    whole = probes.duration(media.data) if media.data else None
+    whole = duration(media.data) if media.data else None
     ends = [end for end in (whole, _offset(clip.get("endOffset"))) if end]
     start = _offset(clip.get("startOffset"))
     return min(ends) - start if ends and min(ends) > start else whole

@@ -11,7 +11,7 @@ of models, such as a generation on one host. A model lies in several, from the w
 - `spreads`: how far each constant was off on projects that were left out of the learning, summed likewise.
   A generation that was never recorded using a constant gets a share of its value.
 
-What is only assumed, and so is never learned, is in `allowances.toml` for all families.
+What is only assumed, and so is never learned, is in `../allowances.toml` for all families.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,6 @@ from typing import Any, TypeAlias, TypeVar
 from tokenport.catalog import RuleBook
 from tokenport.catalog.rulebook import load
 from tokenport.counting.family import Family, Profile
-from tokenport.counting.tally import Tally
 from tokenport.counting.text.vocabularies import TOKENIZERS
 from tokenport.messages import Note, Target
 
@@ -98,14 +97,6 @@ def filled(generation: G, target: Target) -> G:
     for key in ("scopes", "spread_scopes", "note"):
         fields[key] = tuple(filter(None, (text.format_map(fields | facts) for text in given[key])))
     return replace(generation, **fields)
-
-
-def allow(tally: Tally, name: str, times: float = 1, **details: str) -> None:
-    """List a figure of `allowances.toml`, with its range and any note, whose message `details` fill in."""
-    tokens, low, high, *note = load("allowances.toml", "tokenport.counting.families")[name]
-    tally.tokens(tokens * times, low=low * times, high=high * times)
-    if note:
-        tally.note(note[0], note[1].format_map(details))
 
 
 def rule_book(kind: type[G], family_name: str) -> RuleBook[G]:

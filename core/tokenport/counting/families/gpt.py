@@ -11,11 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from tokenport.counting import media as probes
-from tokenport.counting import typical
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.allowances import allow, allow_for_file, allow_for_opaque, allow_for_unseen
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
 from tokenport.counting.families.notations import comment, declare, joined, pruned, unrecorded_size
 from tokenport.counting.family import Profile, parsed_if_json, shown_schema, unparsed_arguments
+from tokenport.counting.media import Pdf, document_sample, duration, image_size, read_pdf
 from tokenport.counting.tally import Tally
 from tokenport.counting.text.vocabularies import O200K
 from tokenport.errors import InputError
@@ -227,7 +227,7 @@ class Gpt(LearnedFamily):
             # A summary is shorter than the reasoning that the server puts in its place.
             summary = len(reasoning.text) // 4
             tally.tokens(max(_USUAL_REASONING, 2 * summary), low=0, high=_LONG_REASONING + 10 * summary)
-            typical.reasoning_estimated(tally)
+            allow(tally, "estimated_reasoning")
 
     def tally_opaque(self, tally: Tally, part: Opaque) -> None:
         """An item of the Responses format that has no neutral block."""
@@ -251,7 +251,7 @@ class Gpt(LearnedFamily):
                 allow(tally, "unknown_tool_name")
                 self._tally_values(tally, without(data, *_ITEM_LABELS).values())
             case _:
-                typical.opaque(tally, part)
+                allow_for_opaque(tally, part)
 
     def _tally_values(self, tally: Tally, values: Iterable[object]) -> None:
         """What a custom, shell, patch or computer tool was given or gave back. Its layout is not public."""
@@ -271,16 +271,15 @@ class Gpt(LearnedFamily):
         is_sheet = any(kind in media_type for kind in _SPREADSHEET_TYPES)
         if isinstance(media, Image):
             _tally_image(tally, media)
-        elif data and isinstance(media, Audio) and (seconds := probes.duration(data)):
+        elif data and isinstance(media, Audio) and (seconds := duration(data)):
             tally.add("audio")
             tally.tokens(math.floor(seconds * _AUDIO_TOKENS_PER_SECOND))
-            tally.widen(1)
-            typical.estimated(tally, "audio clip", "duration")
-        elif data and isinstance(media, Document) and (pdf := probes.read_pdf(data)):
+            allow(tally, "audio_clip")
+        elif data and isinstance(media, Document) and (pdf := read_pdf(data)):
             _tally_pdf(tally, pdf, media.detail)
-        elif data and is_sheet and (sample := probes.document_sample(data)):
+        elif data and is_sheet and (sample := document_sample(data)):
             _tally_document(tally, sample[0], media_type, is_sheet)  # only its start is read anyway
-        elif text := typical.media(tally, media):
+        elif text := allow_for_file(tally, media):
             _tally_document(tally, text, media_type, is_sheet)
 
 
@@ -344,7 +343,7 @@ def _tally_encrypted(tally: Tally, content: str) -> None:
     later = max(length - _LONG_ENCRYPTED, 0) / _ENCRYPTED_CHARACTERS_PER_TOKEN
     body = (length - _SHORTEST_ENCRYPTED) / _ENCRYPTED_CHARACTERS_PER_TOKEN
     tally.tokens(later, low=later - body / 4, high=later + body / 3 + 40)
-    typical.reasoning_estimated(tally)
+    allow(tally, "estimated_reasoning")
 
 
 def _as_part(value: JsonObject) -> Text | Media | None:
@@ -375,7 +374,7 @@ def _tally_definitions(tally: Tally, tools: Iterable[Tool | Opaque]) -> None:
             members = "".join(_declare(tally, entry) for entry in _entries_in(tool.data))
             namespaces += _namespace(tally, tool.data.get("name"), members, tool.data.get("description"))
         else:
-            typical.opaque(tally, tool)
+            allow_for_opaque(tally, tool)
     if declared := (functions and _namespace(tally, "functions", functions)) + namespaces:
         _tally_declarations(tally, f"# Tools\n\n{declared}")
 
@@ -442,19 +441,19 @@ Size = tuple[int, int]
 def _tally_image(tally: Tally, image: Image) -> None:
     rule = GENERATIONS.of(tally.target).images
     tally.add("patched_image", "patches" in rule)
-    if size := image.data and probes.image_size(image.data):
+    if size := image.data and image_size(image.data):
         tally.tokens(_image_tokens(rule, size, image.detail))
         tally.widen(2 if "patches" in rule else 0)  # the server may round another way
     else:
         usual, *others = (_image_tokens(rule, size, image.detail) for size in _UNSEEN_SIZES)
-        typical.unseen(tally, image, (usual, min(others), max(others)))
+        allow_for_unseen(tally, image, (usual, min(others), max(others)))
 
 
-def _tally_pdf(tally: Tally, pdf: probes.Pdf, detail: str | None) -> None:
+def _tally_pdf(tally: Tally, pdf: Pdf, detail: str | None) -> None:
     tally.add("chat_pdf" if _in_chat(tally.target) else "responses_pdf")
     tally.tokens(tokens := O200K.count("\n".join(pdf.page_texts)) * pdf.scale)
     tally.widen(tokens * (_EXTRACTION_ERROR + pdf.sampling_error))
-    allow(tally, "document_wrapper")
+    allow(tally, "document_wrapper", kind="PDF", measure="pages and text")
 
     # The guide says that every page is also sent as a picture, but usage shows none for plain text or a
     # blank page, and for a drawing only in Chat. `high` allows for one everywhere, at the model's own price.
@@ -470,7 +469,6 @@ def _tally_pdf(tally: Tally, pdf: probes.Pdf, detail: str | None) -> None:
         most += max(_image_tokens(each, size, detail) for each in (rule, _PAGE_PICTURE))
     tally.add("page_picture", pictures * pdf.scale)
     tally.tokens(expected * pdf.scale, low=0, high=most * pdf.scale)
-    typical.estimated(tally, "PDF", "pages and text")
 
 
 def _tally_document(tally: Tally, text: str, media_type: str, is_sheet: bool) -> None:
@@ -483,8 +481,7 @@ def _tally_document(tally: Tally, text: str, media_type: str, is_sheet: bool) ->
         tally.widen(above=len(rest) / 2 + 200)
     tally.text(text)
     tally.widen(0 if media_type == "text/plain" else len(text) / 4 * _EXTRACTION_ERROR)
-    allow(tally, "document_wrapper")
-    typical.estimated(tally, "document", "text")
+    allow(tally, "document_wrapper", kind="document", measure="text")
 
 
 def _image_tokens(rule: Mapping[str, Any], size: Size, detail: str | None) -> int:

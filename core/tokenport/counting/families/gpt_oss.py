@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.allowances import allow
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
 from tokenport.counting.families.gpt import latest_prompt
 from tokenport.counting.families.notations import declare_in_harmony
 from tokenport.counting.family import choice_of, keeps_reasoning, shown_schema

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from tokenport.counting import media as probes
-from tokenport.counting import typical
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, rule_book
+from tokenport.counting.allowances import allow, allow_for_unseen, note_estimate
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, rule_book
 from tokenport.counting.families.notations import argument_text, definition_of
 from tokenport.counting.family import shown_schema, unparsed_arguments
+from tokenport.counting.media import duration, image_size, read_pdf
 from tokenport.counting.tally import Tally
 from tokenport.json_values import spaced_json
 from tokenport.messages import Document, Image, Media, Message, Request, Tool, ToolCall, ToolResult, Video
@@ -69,22 +69,19 @@ class Nova(LearnedFamily):
         data = media.data
         if isinstance(media, Image) and GENERATIONS.of(tally.target).flat_images:
             allow(tally, "flat_image")
-            typical.estimated(tally, "image", "documented flat price")
-        elif isinstance(media, Image) and data and (size := probes.image_size(data)):
+        elif isinstance(media, Image) and data and (size := image_size(data)):
             allow(tally, "tiled_image_token", _TILE_TOKENS * (_tiles(max(size), min(size)) + 1))
-            typical.estimated(tally, "image", "dimensions")
         elif isinstance(media, Image):
-            typical.unseen(tally, media, _UNSEEN_TILED_IMAGE)
-        elif isinstance(media, Document) and data and (pdf := probes.read_pdf(data)):
+            allow_for_unseen(tally, media, _UNSEEN_TILED_IMAGE)
+        elif isinstance(media, Document) and data and (pdf := read_pdf(data)):
             # A page is read as a picture, so its text adds nothing.
             tally.add("pdf_page", pdf.pages)
             allow(tally, "pictured_page", pdf.pages)
-            typical.estimated(tally, "PDF", "pages")
-        elif isinstance(media, Video) and data and (seconds := probes.duration(data)):
+        elif isinstance(media, Video) and data and (seconds := duration(data)):
             tokens = _FRAME_TOKENS * min(math.ceil(seconds), _MAX_FRAMES)
             # Premier samples more frames of a long video than the others.
             tally.tokens(tokens, low=0.8 * tokens, high=1.2 * _FRAME_TOKENS * math.ceil(seconds))
-            typical.estimated(tally, "video", "duration")
+            note_estimate(tally, "video", "duration")
         else:
             super().tally_media(tally, media)
 

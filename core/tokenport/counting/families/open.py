@@ -14,11 +14,11 @@ from string import Template
 from typing import Any, Literal, NamedTuple
 
 from tokenport.catalog import RuleBook
-from tokenport.counting import media as probes
-from tokenport.counting import typical
-from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, allow, filled
+from tokenport.counting.allowances import allow, allow_for_signature, allow_for_unseen, note_estimate
+from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, filled
 from tokenport.counting.families.notations import MARKER, argument_text, gemma_value, write_tool
 from tokenport.counting.family import choice_of, keeps_reasoning, parsed_if_json, unparsed_arguments
+from tokenport.counting.media import image_size
 from tokenport.counting.reasoning import asks_to_keep_reasoning, asks_to_think
 from tokenport.counting.tally import Tally
 from tokenport.json_values import present, spaced_json, without
@@ -193,7 +193,7 @@ class OpenFamily(LearnedFamily):
         has_reasoning = any(map(_encrypted_reasoning, request.messages[-2:]))
         if layout.restores_reasoning and answers_calls and not has_reasoning:
             tally.add("restored_reasoning")
-            typical.reasoning_estimated(tally)
+            allow(tally, "estimated_reasoning")
 
         if wanted := request.response_schema:
             schema = "" if wanted.schema is None else spaced_json(wanted.schema)
@@ -241,20 +241,20 @@ class OpenFamily(LearnedFamily):
         elif reasoning.tokens is not None:
             tally.tokens(reasoning.tokens)
         else:  # encrypted, so its text is only a summary
-            typical.hidden_reasoning(tally, reasoning.signature)
+            allow_for_signature(tally, reasoning.signature)
 
     def tally_media(self, tally: Tally, media: Media) -> None:
         layout = tally.setting.layout
         tally.add("image", isinstance(media, Image))
         if not (isinstance(media, Image) and layout.image):
             super().tally_media(tally, media)
-        elif size := media.data and probes.image_size(media.data):
+        elif size := media.data and image_size(media.data):
             tally.tokens(tokens := image_tokens(layout, *size))
             tally.widen(tokens * layout.notation_margin)  # a host may scale it first
-            typical.estimated(tally, "image", "dimensions")
+            note_estimate(tally, "image", "dimensions")
         else:
             price = partial(image_tokens, layout)
-            typical.unseen(tally, media, (price(1024, 768), price(1, 1), price(4096, 4096)))
+            allow_for_unseen(tally, media, (price(1024, 768), price(1, 1), price(4096, 4096)))
 
     def _text(self, tally: Tally, parts: Iterable[Block | Json | Tool]) -> str:
         """Return the text among `parts`, and tally those that no form has a place for."""

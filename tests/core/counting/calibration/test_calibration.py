@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tokenport import InputError, Message, Request, Text, Tool, ToolCall, ToolResult, get_model
+from tests.media import png
+from tokenport import Image, InputError, Message, Request, Text, Tool, ToolCall, ToolResult, get_model
 from tokenport.catalog.rulebook import load
 from tokenport.counting.calibration import FRAMINGS, PARTS, REFERENCES, VOCABULARIES
 from tokenport.counting.families import generations
@@ -129,6 +130,18 @@ def test_it_works_on_any_adapter_and_says_if_the_api_is_another(adapter):
 def test_texts_and_parts_are_scaled_too():
     model = pickle.loads(pickle.dumps(calibrated()))
     assert model.count_text(" word" * 100) == model.count_part(Text(" word" * 100)) == 110
+
+
+def test_a_users_own_kind_of_image_is_scaled_as_an_image(tmp_path):
+    class Photo(Image):
+        pass
+
+    model, data = calibrated(saved(tmp_path, scales={"image": 2})), png(900, 900)
+    assert (
+        model.count_part(Photo(data))
+        == model.count_part(Image(data))
+        > 1.9 * calibrated().count_part(Image(data))
+    )
 
 
 def test_an_adapter_ships_files_and_the_user_may_replace_them(tmp_path):
