@@ -67,7 +67,6 @@ _MARKUP_IN_USAGE = 30
 
 # What a message holds that changes the cost of others: see `_mark`.
 _PLAIN, _CITES, _COMPACTS, _THINKS, _ANSWERS_CALLS = range(5)
-_BY_FIRST_BLOCK = {Reasoning: _THINKS, ToolResult: _ANSWERS_CALLS}
 # Every count looks for these. Remembering them saves 1 ms of 2.6 on 1,000 messages.
 _MARKS: Memo[int] = Memo()
 
@@ -235,7 +234,10 @@ def _mark(message: Message) -> int:
             return _COMPACTS
     if any(map(_is_cited, message.content)):
         return _CITES
-    return _BY_FIRST_BLOCK.get(type(message.content[0]), _PLAIN) if message.content else _PLAIN
+    first = message.content[0] if message.content else None
+    if isinstance(first, Reasoning):
+        return _THINKS
+    return _ANSWERS_CALLS if isinstance(first, ToolResult) else _PLAIN
 
 
 # --- Hidden prompts ---

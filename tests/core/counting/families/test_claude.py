@@ -383,3 +383,17 @@ def test_odd_blocks_are_never_free(block):
 def test_settings_that_let_the_provider_change_the_prompt_get_a_note():
     body = {"messages": [{"role": "user", "content": "Hello"}], "context_management": {"edits": [{}]}}
     assert "server_state" in codes(count(read_request(body, ANTHROPIC)))
+
+
+def test_a_users_own_kind_of_reasoning_shows_interleaved_thinking_too():
+    class Thought(Reasoning):
+        pass
+
+    def history(kind):
+        thought = kind("Hm.", signature="c2ln", tokens=90, model=SONNET, format=ANTHROPIC)
+        messages = [Message("user", "Go.")]
+        for call in (ToolCall("call_1", "weather"), ToolCall("call_2", "weather")):
+            messages += [Message("assistant", [thought, call]), Message("user", ToolResult(call.id, "rain"))]
+        return Request(messages, tools=[WEATHER], thinking=Thinking(budget_tokens=2_000))
+
+    assert count(history(Thought)) == count(history(Reasoning))
