@@ -315,34 +315,22 @@ def _comment_lines(text: object, indent: str = "") -> str:
 
 # --- Open models, whose layouts name a `tool_style` ---
 
-_JSON_STYLES: dict[str, dict[str, Any]] = {
-    "json": {},
-    "compact": {"separators": (",", ":")},
-    "sorted": {"separators": (",", ":"), "sort_keys": True},
-    "indented": {"indent": 4},
-}
 
-
-def write_tool(style: str, tool: JsonObject, keywords: Container[str]) -> str:
-    """One definition. If there are any `keywords`, its schema loses all others.
-
-    A style of JSON wraps the definition as Chat Completions does, unless the style's name starts with `bare`.
-    """
-    if keywords:
-        tool = {**tool, "parameters": _only_keywords(tool.get("parameters", {}), keywords)}
+def write_tool(tool: JsonObject, style: str, json_options: JsonObject) -> str:
+    """One definition, in a maker's own notation or as JSON: `bare`, or `wrapped` as in Chat Completions."""
     if write := {"typescript": _kimi_tool, "xml": _xml_tool, "gemma": _gemma_tool}.get(style):
         return write(tool)
-    shown = tool if style.startswith("bare ") else {"type": "function", "function": tool}
-    return json.dumps(shown, ensure_ascii=False, **_JSON_STYLES[style.removeprefix("bare ")])
+    shown = {"bare": tool, "wrapped": {"type": "function", "function": tool}}[style]
+    return json.dumps(shown, ensure_ascii=False, **json_options)
 
 
-def _only_keywords(schema: object, keywords: Container[str]) -> object:
+def only_keywords(schema: object, keywords: Container[str]) -> object:
     """A schema after a server has read it into a structure that knows only these keywords."""
     if not isinstance(schema, dict):
         return schema
     kept = {key: value for key, value in schema.items() if key in keywords}
     if properties := _properties(kept):
-        kept["properties"] = {name: _only_keywords(each, keywords) for name, each in properties.items()}
+        kept["properties"] = {name: only_keywords(each, keywords) for name, each in properties.items()}
     return kept
 
 
@@ -409,7 +397,9 @@ def _kimi_type(schema: Any) -> str:
         return str(schema["$ref"]).rpartition("/")[2]
     if choices := list_or_empty(schema.get("enum")):
         return " | ".join(map(spaced_json, choices))
-    one_for_each_type = [schema | {"type": each} for each in list_or_empty(kind)]
+    # A type that is listed twice is written once, or each level of a schema could double the text.
+    names = dict.fromkeys(each for each in list_or_empty(kind) if not isinstance(each, list | dict))
+    one_for_each_type = [schema | {"type": name} for name in names]
     if choices := list_or_empty(schema.get("anyOf")) or one_for_each_type:
         return " | ".join(map(_kimi_type, choices))
     if kind == "array":

@@ -16,7 +16,13 @@ from typing import Any, Literal, NamedTuple
 from tokenport.catalog import RuleBook
 from tokenport.counting.allowances import allow, allow_for_signature, allow_for_unseen, note_estimate
 from tokenport.counting.families.generations import FamilyGeneration, LearnedFamily, filled
-from tokenport.counting.families.notations import MARKER, argument_text, gemma_value, write_tool
+from tokenport.counting.families.notations import (
+    MARKER,
+    argument_text,
+    gemma_value,
+    only_keywords,
+    write_tool,
+)
 from tokenport.counting.family import choice_of, keeps_reasoning, parsed_if_json, unparsed_arguments
 from tokenport.counting.media import image_size
 from tokenport.counting.reasoning import asks_to_keep_reasoning, asks_to_think
@@ -63,8 +69,9 @@ class PromptLayout(FamilyGeneration):
     think_tags: bool = False
     """A text that holds `</think>` is read as reasoning up to there."""
 
-    tool_style: str = "json"
-    """A style of `notations.write_tool`."""
+    tool_style: Literal["wrapped", "bare", "typescript", "xml", "gemma"] = "wrapped"
+    tool_json: Mapping[str, Any] = EMPTY
+    """For the styles that are JSON: the options of `json.dumps`, such as `indent`."""
     tool_keys: tuple[str, ...] = ("name", "description", "parameters", "strict")
     tool_defaults: Mapping[str, object] = EMPTY
     """What the host writes for a key that a tool leaves out."""
@@ -113,7 +120,7 @@ def _fill(form: str, **values: object) -> str:
 
 @cache
 def _compiled(form: str) -> Template:
-    """Cached, which saves an eighth of a first count of short messages."""
+    """With markers for its `«…»`. Cached, which saves an eighth of a first count of short messages."""
     return Template(re.sub(r"«(\d*)[^»]*»", lambda found: MARKER * int(found[1] or 1), form))
 
 
@@ -142,8 +149,11 @@ class OpenFamily(LearnedFamily):
         layout, thinks = LAYOUTS.of(_as_served(target)), asks_to_think(request)
         thinks = layout.thinks if thinks is None else thinks
         has_tools = bool(request.tools) and not (layout.hides_unused_tools and choice_of(request) == "none")
-        if (kept := layout.reasoning_kept) == "with_tools":
-            kept = "never" if not thinks else "all_turns" if has_tools else "current_turn"
+        kept = layout.reasoning_kept
+        if kept == "with_tools" and thinks:
+            kept = "all_turns" if has_tools else "current_turn"
+        elif kept == "with_tools":
+            kept = "never"
         elif kept == "current_turn" and asks_to_keep_reasoning(request):
             kept = "all_turns"
         return Setting(layout, thinks, has_tools, kept)
@@ -187,8 +197,8 @@ class OpenFamily(LearnedFamily):
             _write(tally, _fill(form), optional=not layout.keeps_defaults)
 
         effort = (request.thinking and request.thinking.effort) or "default"
-        level = "off" if not thinks else effort if effort in layout.efforts else "default"
-        _write(tally, _fill(layout.efforts.get(level, "")), optional=True)
+        level = effort if effort in layout.efforts else "default"
+        _write(tally, _fill(layout.efforts.get(level if thinks else "off", "")), optional=True)
         tally.frame("later_prompt", layout.later_prompt * (thinks and effort not in layout.efforts))
         has_reasoning = any(map(_encrypted_reasoning, request.messages[-2:]))
         if layout.restores_reasoning and answers_calls and not has_reasoning:
@@ -287,7 +297,9 @@ def _write(tally: Tally, rendered: str, *, framing: bool = True, optional: bool 
 def _tool(layout: PromptLayout, tool: Tool) -> str:
     given = {**layout.tool_defaults, **present(**vars(tool))}
     definition = {key: given[key] for key in layout.tool_keys if key in given}
-    whole = write_tool(layout.tool_style, definition, layout.schema_keywords)
+    if layout.schema_keywords:
+        definition["parameters"] = only_keywords(definition.get("parameters", {}), layout.schema_keywords)
+    whole = write_tool(definition, layout.tool_style, layout.tool_json)
     form, schema = layout.form("tool"), spaced_json(tool.parameters or {})
     return _fill(form, tool=whole, name=tool.name, description=tool.description or "", parameters=schema)
 

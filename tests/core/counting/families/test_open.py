@@ -212,6 +212,16 @@ def test_a_level_turns_thinking_on_as_a_switch_does():
     assert level == switch != off
 
 
+def test_a_type_that_is_listed_twice_does_not_double_kimis_text_at_each_level():
+    def count(kinds):
+        schema = {"type": "string"}
+        for _ in range(12):
+            schema = {"type": kinds, "properties": {"a": schema}}
+        return get_model("vllm:kimi-k2.5").count_part(Tool("f", parameters=schema))
+
+    assert count(["object", "object"]) == count(["object", ["object"]]) == count("object") < 200
+
+
 def test_no_layout_misspells_a_field_or_a_form():
     code = Path(inspect.getfile(PromptLayout)).read_text()
     keys = {key for rule in load("open.toml", "tokenport.counting.families")["rules"] for key in rule["set"]}
