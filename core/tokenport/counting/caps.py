@@ -85,19 +85,24 @@ def _breach(cap: str, caps: dict[str, Any], parts: list[Placed], request: Reques
 
 
 def _each(cap: str, limit: int, parts: list[Placed]) -> Breach | None:
+    """For a cap on the size of any one part."""
     sizes = [_MEASURES[cap][1](part) for _, part in parts]
     over = tuple(each for each, size in zip(parts, sizes, strict=True) if size > limit)
     return Breach(cap, limit, max(sizes), over) if over else None
 
 
 def _together(cap: str, limit: int, parts: list[Placed], rest: int = 0) -> Breach | None:
+    """For a cap on the sum of the parts' sizes and the `rest`, which cannot be removed."""
     sizes = [_MEASURES[cap][1](part) for _, part in parts]
-    excess, left = [], (found := rest + sum(sizes))
-    for index in sorted(range(len(parts)), key=lambda index: rest + sizes[index] <= limit):
-        if left > limit and sizes[index]:
-            excess.append(parts[index])
-            left -= sizes[index]
-    return Breach(cap, limit, found, tuple(excess) if left <= limit else ()) if found > limit else None
+    if (found := rest + sum(sizes)) <= limit:
+        return None
+    excess, left = [], found
+    # The parts that are too large even alone sort first. The sort is stable, so the oldest follow.
+    for part, size in sorted(zip(parts, sizes, strict=True), key=lambda each: rest + each[1] <= limit):
+        if left > limit and size:
+            excess.append(part)
+            left -= size
+    return Breach(cap, limit, found, tuple(excess) if left <= limit else ())
 
 
 def _is_large(part: Part) -> bool:

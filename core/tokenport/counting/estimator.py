@@ -244,9 +244,10 @@ class Estimator:
     def _sum_history(self, costs: list[Cost]) -> Cost:
         """Go on from the latest sum if it was of the first of these costs. It saves 30% of a long recount."""
         # The last few are left out of what is kept, since a new prompt ends their turn and prices them again.
-        (summed, total), costs, latest = self._latest_sum, costs[:-8], costs[-8:]
-        total = _sum(total, *costs[len(summed) :]) if costs[: len(summed)] == summed else _sum(*costs)
-        self._latest_sum = costs, total
+        settled, latest = costs[:-8], costs[-8:]
+        summed, total = self._latest_sum
+        total = _sum(total, *settled[len(summed) :]) if settled[: len(summed)] == summed else _sum(*settled)
+        self._latest_sum = settled, total
         return _sum(total, *latest)
 
     def _price(self, tallies: Sequence[Tally], precise: bool = False) -> list[Cost]:

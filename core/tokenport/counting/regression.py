@@ -211,6 +211,7 @@ class CalibrationSearch:
 
     def _learn(self, indices: Sequence[int]) -> Calibration:
         """The best calibration for these rows, without a range."""
+        # Candidates are compared on evenly spaced rows.
         searched = [indices[at * len(indices) // _MOST_SEARCHED] for at in range(_MOST_SEARCHED)]
         best = self._nearest(list(dict.fromkeys(searched)))
         moved = _learn_plausibly([self._observe(best, index) for index in indices]).get(repr(best), {})

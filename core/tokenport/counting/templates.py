@@ -11,9 +11,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tokenport.counting.allowances import allow
 from tokenport.counting.families import GENERIC
 from tokenport.counting.families.open import OpenFamily, layout_of
-from tokenport.counting.family import Family, Profile, WrapperFamily
+from tokenport.counting.family import Family, Profile, WrapperFamily, choice_of
 from tokenport.counting.reasoning import asks_to_think
 from tokenport.counting.sandbox import TemplateLimitError, TemplateRefusedError, render
 from tokenport.counting.tally import Tally
@@ -25,9 +26,6 @@ from tokenport.messages.blocks import split_results, text_of
 from tokenport.messages.caches import Memo
 from tokenport.messages.request import Message, Request, Tool
 
-# How far the count can be off, in tokens, for what servers do in different ways.
-_DATE_MARGIN, _PREFILL_MARGIN, _BLOCK_MARGIN = 2, 10, 15
-_HOST_PROMPT_MARGIN, _TOOL_INSTRUCTIONS_MARGIN = 50, 300
 _SHORTEST_PIECE = 200  # in characters; a piece for each special token would be slow to add up
 
 
@@ -126,22 +124,21 @@ class TemplateFamily(WrapperFamily):
         before = tally.text_bytes
         for block in blocks:
             self.wrapped.tally_block(tally, block)
-        margin = _BLOCK_MARGIN * len(blocks)
+        allow(tally, "dropped_block", len(blocks))
         if "tools" in ignored:
             self.wrapped.tally_tools(tally, replace(request, messages=()))
-            margin += _TOOL_INSTRUCTIONS_MARGIN
-        tally.widen(margin, below=tally.text_bytes - before)
+            allow(tally, "tool_instructions")
+        tally.widen(below=tally.text_bytes - before)
 
     def _allow_for_server(self, tally: Tally, request: Request) -> None:
         if host := layout_of(tally.target).host:
-            tally.note("template_of_host", f"{host} applies a template of its own, which may not be this one")
-            tally.widen(_HOST_PROMPT_MARGIN + _TOOL_INSTRUCTIONS_MARGIN * bool(request.tools))
-        if request.tools and request.tool_choice and request.tool_choice.mode == "none":
-            tally.widen(below=len(compact_json(_tools(request))) + _TOOL_INSTRUCTIONS_MARGIN)
-        if any("strftime_now" in source for source in self._template.sources.values()):
-            tally.widen(_DATE_MARGIN)
-        if request.messages and request.messages[-1].role == "assistant":
-            tally.widen(below=_PREFILL_MARGIN)  # some servers continue it, and others open a new reply
+            allow(tally, "template_of_host", host=host)
+            allow(tally, "tool_instructions", bool(request.tools))
+        if request.tools and choice_of(request) == "none":
+            allow(tally, "unused_tool_instructions")
+            tally.widen(below=len(compact_json(_tools(request))))
+        allow(tally, "printed_date", any("strftime_now" in each for each in self._template.sources.values()))
+        allow(tally, "template_prefill", bool(request.messages) and request.messages[-1].role == "assistant")
 
     def _render(self, request: Request, shown: Sequence[_Shown]) -> str:
         template, system, tools = self._template, _text(request.system), _tools(request)
@@ -200,7 +197,8 @@ class TemplateFamily(WrapperFamily):
     def _pieces(self, prompt: str) -> Iterator[str]:
         start = 0
         while start < len(prompt) and (found := self._special_token.search(prompt, start + _SHORTEST_PIECE)):
-            yield prompt[start : (start := found.start())]
+            yield prompt[start : found.start()]
+            start = found.start()
         yield prompt[start:]
 
     def profile(self, target: Target) -> Profile:

@@ -79,6 +79,7 @@ def _platforms_for(request: Request, target: Target) -> Iterable[str]:
         names = (str(each).partition("/")[0] for each in list_or_empty(routing.get(key)))
         return [upstreams[name] for name in names if name in upstreams]
 
+    # As OpenRouter routes: first by `order` and then, unless fallbacks are off, to `only` or to any upstream.
     is_fixed = named("order") and routing.get("allow_fallbacks") is False
     tried = [*named("order"), *([] if is_fixed else named("only") or upstreams.values())]
     return [each for each in dict.fromkeys(tried) if each not in named("ignore")] or upstreams.values()
@@ -372,10 +373,10 @@ def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> No
     if _generation_of(tally).patch_grid:
         budget = budget or _IMAGE_BUDGETS[resolution]
         tokens = _patches(size or _USUAL_PHOTO, budget)
-        low, high = tokens if size else 0.85 * budget, budget
+        low, high = (tokens if size else 0.85 * budget), budget
     elif _may_crop(tally, resolution):
         tokens = _TILE * (1 + _crops(size or _USUAL_PHOTO))
-        low, high = _TILE, tokens if size else _TILE * (1 + _MOST_CROPS)
+        low, high = _TILE, (tokens if size else _TILE * (1 + _MOST_CROPS))
     else:
         tokens = low = high = _tile(resolution)
     if size:

@@ -89,10 +89,12 @@ _AAC_FRAMES_READ = 20_000
 def _read_adts(data: bytes) -> Playback | None:
     """Raw AAC is a row of frames, each with its own length. A long file is scaled from its start."""
     start = 0
-    if data.startswith(b"ID3"):
+    if data.startswith(b"ID3"):  # a tag to skip, whose header gives its size in four bytes of seven bits
         start = 10 + sum(byte << shift for byte, shift in zip(data[6:10], (21, 14, 7, 0), strict=True))
     position, seconds = start, 0.0
     for _ in range(_AAC_FRAMES_READ):
+        # A header's 56 bits start with twelve ones. They hold the sample rate's number, the frame's length in
+        # bytes and, in the last two, how many further blocks of 1,024 samples the frame has.
         header = int.from_bytes(data[position : position + 7])
         length = header >> 13 & 0x1FFF
         if header >> 40 & 0xFFF6 != 0xFFF0 or length < 7:
@@ -145,6 +147,7 @@ def _ticks_of_run(run: memoryview, sample_ticks: int, budget: Budget) -> int:
     flags, samples = _number(run, 0), _number(run, 4)
     if not flags & 0x100:  # the samples state no durations of their own
         return samples * sample_ticks
+    # Each optional field takes four bytes: two of the flags are for the run's, and four for each sample's.
     first, stride = 8 + 4 * (flags & 0x5).bit_count(), 4 * (flags & 0xF00).bit_count()
     rows = run[first : first + stride * min(samples, len(run[first:]) // stride)]
     budget.spend(samples // 16)

@@ -146,10 +146,10 @@ def _excerpt(text: str, tokens: int, edge: Callable[[int], slice]) -> str:
 
     # Cut out of its context, a text can split differently, so the tokens only say where to look.
     guess = len(encoder.decode(ids[edge(tokens)], errors="ignore"))
-    return window[edge(last_before(overflows, near=guess))]
+    return window[edge(_last_before(overflows, near=guess))]
 
 
-def last_before(overflows: Callable[[int], bool], near: int) -> int:
+def _last_before(overflows: Callable[[int], bool], near: int) -> int:
     """The length just before the text overflows, found in steps that double from `near`."""
     low, step = near, 1
     while overflows(low):

@@ -56,10 +56,12 @@ def load(source: str | os.PathLike[str], *, offline: bool) -> tuple[Tokenizer, C
     if isinstance(source, str) and source.startswith("hf:"):
         source = _download(source, offline)
     with _reading(os.fspath(source)):
-        found = _find(path := Path(source).expanduser().absolute())
+        path = Path(source).expanduser().absolute()
+        found = _find(path)
         is_gguf = _start_of(found).startswith(_GGUF)
         try:
-            if not (template := _gguf_template(read_header(found)) if is_gguf else _template_in(path)):
+            template = _gguf_template(read_header(found)) if is_gguf else _template_in(path)
+            if not template:
                 return read(found), None, is_gguf
             for package in ("minijinja", "psutil"):
                 require(package, install=package, extra="templates")
