@@ -1,7 +1,7 @@
 """Turns whatever people hand over into a `Request`, and gives a fitted history back in their own form.
 
 - `inputs.py` has the entry points, and reads a body's settings, a system prompt and tools.
-- `classify.py` says what a JSON value is, and takes a request out of its envelope.
+- `classify.py` says what a JSON value is, and finds a request inside its envelope.
 - `detection.py` says which wire format a body, a message or a tool is written in.
 - `lists.py` reads a list of messages, starting where it differs from the last time.
 - `frameworks.py`, `langchain.py` and `pydantic_ai.py` read agent frameworks' own messages.

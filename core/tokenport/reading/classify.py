@@ -1,21 +1,26 @@
 """Says what a JSON value is: a request, an envelope around one, a list of tools, or other data.
 
 Files hold all of these, and plenty of JSON that only resembles them: a table of translations has `messages`,
-and a data set has `input`. `classify` is the one place that tells them apart. It reads and checks nothing.
+and a data set has `input`. `classify` is the one place that tells them apart. A method's argument needs less
+doubt, since the caller has said what it is for, so `inputs.py` asks only the narrower questions here, such as
+`is_whole_request`. Nothing here reads or checks a request, and its format is for `detection.py` to say.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from tokenport.errors import InputError, check_type
+from tokenport.errors import InputError
 from tokenport.formats import FORMATS
-from tokenport.formats.fields import Fields
 from tokenport.json_values import as_list, value_at
-from tokenport.messages import JsonObject, Media, Request, parse_frozen, serialize
+from tokenport.messages import JsonObject
 from tokenport.reading import frameworks
 from tokenport.reading.detection import MESSAGES_KEYS, formats_by
 
 CONVERSATION = "tokenport-conversation"
 CONVERSATION_VERSION = 1
+
+TOOL_LISTS = ("tools", "result.tools")
+"""Where the tools are in Bedrock's toolConfig, and in an MCP server's reply, bare or in its envelope."""
 
 _Readable: TypeAlias = Literal["request", "conversation", "message", "saved"]
 Kind: TypeAlias = _Readable | Literal["batch", "tools", "embedding", "reply", "lookalike", "other"]
@@ -84,6 +89,13 @@ def classify(value: Any) -> Found:
     return Found("lookalike" if _is_lookalike(value) else "other", value)
 
 
+def is_whole_request(argument: Any) -> bool:
+    """Whether a method's argument is a body, as opposed to one message or a list of them."""
+    if not isinstance(argument, Mapping) or frameworks.is_message(argument):
+        return False
+    return not any(key in argument for key in ("role", "parts", "type"))
+
+
 def _as_request(value: dict[str, Any]) -> Found | None:
     keys = _batch_keys(value)
     body = value[keys[1]] if keys else value
@@ -93,7 +105,7 @@ def _as_request(value: dict[str, Any]) -> Found | None:
         return Found("saved", value, keys)
     if _is_message(value):
         return Found("message", value)
-    body = _out_of_envelope(value)
+    body = out_of_envelope(value)
     return Found("request", body, keys) if keys or _is_body(body) else None
 
 
@@ -157,9 +169,10 @@ def _is_lookalike(value: Any) -> bool:
 def _holds_message(value: Any, depth: int) -> bool:
     if isinstance(value, dict) and (("role" in value and _is_message(value)) or frameworks.is_message(value)):
         return True
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    nested = (each for each in inner if isinstance(each, dict | list))
-    return depth > 0 and any(_holds_message(each, depth - 1) for each in nested)
+    if depth == 0 or not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return any(_holds_message(each, depth - 1) for each in inner if isinstance(each, dict | list))
 
 
 def _embedded_key(body: JsonObject, url: Any, *, is_in_batch: bool) -> str | None:
@@ -198,11 +211,19 @@ def _as_tools(value: Any) -> Found | None:
 
 
 def _tools_in(page: Any) -> list[Any]:
-    match page:
-        case {"result": {"tools": list(tools)}} | {"tools": list(tools)} | list(tools):
-            is_body = isinstance(page, dict) and _is_body(page)
-            return tools if any(map(_is_tool, tools)) and not is_body else []
-    return []
+    tools = listed_tools(page)
+    has_tools = isinstance(tools, list) and any(map(_is_tool, tools))
+    return tools if has_tools and not (isinstance(page, dict) and _is_body(page)) else []
+
+
+def listed_tools(value: Any) -> Any:
+    """What is at one of `TOOL_LISTS`, or else the value itself."""
+    return next((inner for path in TOOL_LISTS if (inner := value_at(value, path)) is not None), value)
+
+
+def is_mcp_tool(spec: Any) -> bool:
+    """Converse's tools have an `inputSchema` too, but they wrap it in an object."""
+    return isinstance(schema := value_at(spec, "inputSchema"), dict) and "json" not in schema
 
 
 def _is_tool(value: Any) -> bool:
@@ -227,34 +248,9 @@ def _batch_keys(line: JsonObject) -> tuple[str, str] | None:
     return None
 
 
-def _out_of_envelope(value: JsonObject) -> JsonObject:
+def out_of_envelope(value: JsonObject) -> JsonObject:
     """The body inside a line of a batch file or of a log, or inside the body of a count endpoint."""
     if any(value.get(key) and not isinstance(value[key], dict) for key in MESSAGES_KEYS):
         return value
     inside = (value_at(value, path) for path in formats_by("envelopes"))
     return next((each for each in inside if isinstance(each, dict) and each.keys() & _BODY_KEYS), value)
-
-
-def unwrapped(document: dict[str, Any]) -> JsonObject:
-    """The request's body, out of any envelope, framework's saved state or call to InvokeModel."""
-    body = _out_of_envelope(frameworks.to_body(document))
-    # Bedrock's InvokeModel holds the model's own body as JSON text, in boto3's arguments or a count's input.
-    if value_at(body, "input.invokeModel") is not None:
-        call = Fields(body).child("input").child("invokeModel")
-    elif ("modelId" in body or "contentType" in body) and isinstance(body.get("body"), str | bytes):
-        call = Fields(body)
-    else:
-        return body
-    text = call.peek("body")
-    if not (isinstance(text, str) and text.lstrip().startswith("{")):
-        text = (call.media(Media, text).data or b"").decode(errors="replace")
-    return Fields(parse_frozen(text), call.at("body")).source
-
-
-def read_conversation(document: JsonObject) -> Request | None:
-    """The request that `save_conversation` wrote. What it had offloaded is not sent, so it is left out."""
-    if document.get("format") != CONVERSATION:
-        return None
-    if (version := Fields(document).count("version")) is None or version > CONVERSATION_VERSION:
-        raise InputError(f"version: {version!r} is not known to this release; upgrade tokenport")
-    return check_type(serialize.decode(document.get("request"), "request"), Request, "request")

@@ -75,9 +75,8 @@ def detect(body: JsonObject, prefer: str | None = None) -> str:
 def _check_is_request(body: JsonObject) -> None:
     if all(value_at(body, path) is None for path in (*MESSAGES_KEYS, *formats_by("stored_paths"))):
         found = ", ".join(repr(key[:30]) for key in list(body)[:6]) or "no keys"
-        raise InputError(
-            f"not a request in a known format: expected messages, contents or input, found {found}"
-        )
+        expected = "messages, contents or input"
+        raise InputError(f"not a request in a known format: expected {expected}, found {found}")
 
 
 def confirm(body: JsonObject, name: str) -> None:

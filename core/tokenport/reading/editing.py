@@ -78,11 +78,12 @@ class SourcedRequest:
     ) -> Iterator[tuple[int | None, Any]]:
         """The new items. One that holds only some parts of a caller's item comes with that item's index."""
         sources = self.sources
+        # For each of the request's messages, where it is in `sources`. A lifted first one is not among them.
         positions = [i for i, source in enumerate(sources) if source.message is not None][self.is_lifted :]
         # What the fit never saw stays where it is: the system prompt, and a framework's own records.
         unseen = sorted(set(range(len(sources))).difference(positions), reverse=True)
-        positions.append(len(sources))
-        following = 0
+        positions.append(len(sources))  # for a new message that comes after all the others
+        following = 0  # a new message stands before this one of the request's
         for message, origin in zip(fitted, origins, strict=True):
             position = positions[following if origin is None else origin]
             while unseen and unseen[-1] < position:
@@ -100,6 +101,7 @@ class SourcedRequest:
     def _rewritten(
         self, source: MessageSource, old: neutral.Message | None = None, new: neutral.Message | None = None
     ) -> Iterator[tuple[int | None, Any]]:
+        """The pieces for one source: its items as they are, or edited if the fit made `new` of `old`."""
         items = self.items[source.start : source.stop]
         if source.parts:
             items = [put(items[0], "parts", as_list(value_at(items[0], "parts"))[source.parts])]
@@ -194,6 +196,7 @@ class _Editor:
             self.replacements[_key(block)].append(None if is_same else replacement)
         self.changed = frozenset(key for key, each in self.replacements.items() if any(each))
         self.pending = set(self.changed)
+        """The changed blocks that have not yet been found in an item."""
 
     def edit_item(self, item: Any, read: Reader) -> Any:
         if isinstance(item, tuple):  # a role and its content
@@ -238,6 +241,7 @@ class _Editor:
         return node
 
     def _edit_parts(self, node: Any, path: str, emptied: Any, read: Reader) -> Any:
+        """Edit the part, or each of the parts, at a path. `emptied` is the node without any of its parts."""
         old = value_at(node, path)
         if not isinstance(old, list | tuple):
             new = self._edit(old, lambda part: read(put(emptied, path, part)))
@@ -264,7 +268,9 @@ class _Editor:
     def _with_result(self, node: Any, path: str, result: neutral.ToolResult) -> Any:
         if not isinstance(new := self._replacement(result), neutral.ToolResult):
             return node
-        old_parts = self.shape.result_parts(old := value_at(node, path))
+        old = value_at(node, path)
+        old_parts = self.shape.result_parts(old)
+        # What the fit left in the result keeps the caller's own part. Anything new is a text.
         kept = dict(zip(map(_key, result.content), old_parts, strict=False))
         parts = [
             self.shape.new_text(part.text)

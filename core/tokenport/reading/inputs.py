@@ -9,24 +9,21 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from tokenport.errors import InputError, InputTypeError, UnsupportedError
+from tokenport.errors import InputError, InputTypeError, UnsupportedError, check_type
 from tokenport.formats import FORMATS, OPENAI_CHAT, format_named
 from tokenport.formats.base import BuiltinFormat, Format
 from tokenport.formats.fields import ROLES, Fields, lift_system, plain
 from tokenport.formats.shapes import Framework
 from tokenport.json_values import as_list, merged, nested, value_at, without
-from tokenport.messages import EMPTY, CachePoint, JsonObject, Message, Opaque, Request, Text, Tool
-from tokenport.reading import detection, frameworks, lists
-from tokenport.reading.classify import read_conversation, unwrapped
+from tokenport.messages import Message, Request, Tool, serialize
+from tokenport.messages.blocks import EMPTY, CachePoint, JsonObject, Opaque, Text, parse_frozen
+from tokenport.reading import classify, detection, frameworks, lists
 from tokenport.reading.editing import SourcedRequest, blocks_of
 from tokenport.reading.lists import MessageSource
 
 # Arguments for the client, which are no part of a body. LiteLLM takes `api_key` beside the messages, and as
 # an extra field it would be sent to whichever host the request goes to next.
 _SDK_OPTIONS = ("extra_body", "extra_headers", "extra_query", "timeout", "api_key")
-
-TOOL_LISTS = ("tools", "result.tools")
-"""Where the tools are in Bedrock's toolConfig, and in an MCP server's reply, bare or in its envelope."""
 
 # The attributes that hold a tool's schema, name, description and strictness.
 _TOOL_OBJECTS = (
@@ -90,7 +87,7 @@ def read_history(
     """Like `as_request`, but the result can also write fitted messages back in the caller's form."""
     preferred = None if prefer is None else prefer.name
     own_format = None if isinstance(prefer, BuiltinFormat) else prefer
-    is_body = _is_whole_request(messages)
+    is_body = classify.is_whole_request(messages)
     read = _read_custom(messages, own_format) if is_body and own_format else _read(messages, preferred)
     request, is_lifted = read.request, read.is_lifted
     if system is not None:
@@ -104,12 +101,14 @@ def read_history(
 
 
 def _read(messages: Any, prefer: str | None) -> SourcedRequest:
-    if isinstance(messages, SourcedRequest | Request):
-        return messages if isinstance(messages, SourcedRequest) else SourcedRequest(messages)
+    if isinstance(messages, SourcedRequest):
+        return messages
+    if isinstance(messages, Request):
+        return SourcedRequest(messages)
     if isinstance(messages, str):
         request = Request(messages)
         return SourcedRequest(request, [messages], [MessageSource(OPENAI_CHAT, 0, 1, request.messages[0])])
-    if _is_whole_request(messages):
+    if classify.is_whole_request(messages):
         return _read_body(messages, None, prefer)
     if hasattr(messages, "to_messages"):  # a LangChain prompt value
         messages = messages.to_messages()
@@ -128,12 +127,6 @@ def _read_custom(body: JsonObject, own: Format) -> SourcedRequest:
         with suppress(UnsupportedError):
             return SourcedRequest(own.read_request(body))
         raise
-
-
-def _is_whole_request(value: Any) -> bool:
-    """Whether a method's argument is a body, as opposed to one message or a list of them."""
-    is_message = not isinstance(value, Mapping) or any(key in value for key in ("role", "parts", "type"))
-    return not is_message and not frameworks.is_message(value)
 
 
 def _read_system(system: Any, prefer: str | None) -> tuple[Text | Opaque, ...]:
@@ -170,9 +163,8 @@ def _read_messages(
     """Read a list of messages. They may mix forms, unless `detect` is given to name their one format."""
     with suppress(InputTypeError):  # raised unless all are tokenport's own, which need no reading
         return SourcedRequest(Request(items))
-    return _joined(
-        items, lists.read_list(items, prefer, "messages", detect, is_named=bool(detect and prefer))
-    )
+    sources = lists.read_list(items, prefer, "messages", detect, is_named=bool(detect and prefer))
+    return _joined(items, sources)
 
 
 def _read_bare_list(items: Sequence[Any], given: BuiltinFormat | None) -> SourcedRequest:
@@ -191,13 +183,14 @@ def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> 
     body = dict(source) if isinstance(source, Mapping) else plain(source, "body")
     if not isinstance(body, dict):
         raise InputTypeError(f"body: expected an object or a list of messages, got {type(body).__name__}")
-    if (request := read_conversation(body)) is not None:
-        return SourcedRequest(request)
-    body = unwrapped(body)
+    if body.get("format") == classify.CONVERSATION:
+        return SourcedRequest(_read_conversation(body))
+    body = _out_of_invoke_model(classify.out_of_envelope(frameworks.to_body(body)))
     key, items = _messages_in(body)
     settings = plain({**body, key: []} if items else body, "body")
     # An MCP server's tools are in no format's spelling, so they may stand in a body of any.
-    tools = settings.pop("tools") if any(map(is_mcp_tool, as_list(settings.get("tools")))) else None
+    has_mcp_tools = any(map(classify.is_mcp_tool, as_list(settings.get("tools"))))
+    tools = settings.pop("tools") if has_mcp_tools else None
 
     def detect(messages: list[Any]) -> str:
         whole = {**settings, key: messages} if messages else settings
@@ -210,7 +203,8 @@ def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> 
     arguments = merged(without(settings, *_SDK_OPTIONS), Fields(settings).take("extra_body", dict) or {})
     form, *others = {source.form for source in sources} or {None}
     if isinstance(form, BuiltinFormat) and not others:
-        request = (read := _joined(items, sources, arguments)).request
+        read = _joined(items, sources, arguments)
+        request = read.request
     else:  # no messages, or a framework's, as in the state of a LangGraph agent
         form = FORMATS[detect([])]
         outer, inner = form.wire.read_request(arguments), (read := _read_messages(items, prefer)).request
@@ -218,6 +212,27 @@ def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> 
     if tools is not None:
         request = replace(request, tools=(*request.tools, *_read_tools(tools, form.name)))
     return replace(read, request=request)
+
+
+def _read_conversation(document: JsonObject) -> Request:
+    """The request that `save_conversation` wrote. What it had offloaded is not sent, so it is left out."""
+    if (version := Fields(document).count("version")) is None or version > classify.CONVERSATION_VERSION:
+        raise InputError(f"version: {version!r} is not known to this release; upgrade tokenport")
+    return check_type(serialize.decode(document.get("request"), "request"), Request, "request")
+
+
+def _out_of_invoke_model(body: JsonObject) -> JsonObject:
+    """Bedrock's InvokeModel holds a model's body as JSON text, in boto3's arguments or a count's input."""
+    if value_at(body, "input.invokeModel") is not None:
+        call = Fields(body).child("input").child("invokeModel")
+    elif ("modelId" in body or "contentType" in body) and isinstance(body.get("body"), str | bytes):
+        call = Fields(body)
+    else:
+        return body
+    text = call.peek("body")
+    if not (isinstance(text, str) and text.lstrip().startswith("{")):  # it is bytes, or their base64
+        text = call.binary("body").decode(errors="replace")
+    return Fields(parse_frozen(text), call.at("body")).source
 
 
 def _messages_in(body: JsonObject) -> tuple[str, tuple[Any, ...]]:
@@ -260,29 +275,26 @@ def _joined(
 
 
 def _read_tools(tools: Any, prefer: str | None) -> tuple[Tool | Opaque, ...]:
-    listed = (inner for path in TOOL_LISTS if (inner := value_at(tools, path)) is not None)
     read: list[Tool | Opaque] = []
-    for index, tool in enumerate(as_items(next(listed, tools), "tools", "a list of tools")):
+    for index, tool in enumerate(as_items(classify.listed_tools(tools), "tools", "a list of tools")):
         place = f"tools[{index}]"
-        if own := tool if isinstance(tool, Tool | Opaque) else tool_object(tool, place):
+        if own := tool_object(tool, place):
             read.append(own)
             continue
         spec = Fields(plain(getattr(tool, "tool_spec", tool), place), place)  # Strands' tools have a spec
         if "cachePoint" in spec and read:
             read[-1] = replace(read[-1], cache=spec.cache_point("cachePoint"))
-        elif is_mcp_tool(spec.source):
+        elif classify.is_mcp_tool(spec.source):
             read.append(Tool(**spec.function("inputSchema")))
         else:
             read += _read_tool(spec.source, index, prefer)
     return tuple(read)
 
 
-def is_mcp_tool(spec: Any) -> bool:
-    """Converse's tools have an `inputSchema` too, but they wrap it in an object."""
-    return isinstance(schema := value_at(spec, "inputSchema"), dict) and "json" not in schema
-
-
-def tool_object(tool: Any, place: str) -> Tool | None:
+def tool_object(tool: Any, place: str) -> Tool | Opaque | None:
+    """The tool that a class, a framework's object or one of our own stands for. `None` for plain data."""
+    if isinstance(tool, Tool | Opaque):
+        return tool
     if isinstance(tool, type):
         schema = dict(Fields({place: tool}).schema(place) or {})
         return Tool(tool.__name__, schema.pop("description", None), schema)

@@ -210,7 +210,9 @@ def _read_file(file: Fields) -> Media:
 
 def _read_result(part: Fields) -> ToolResult:
     content, place = part.having("content").data("content"), part.at("content")
-    items = as_list(content) if any(map(_is_file, as_list(content))) else [] if content is None else [content]
+    # A list is one JSON value, unless it holds a file.
+    is_one_value = content is not None and not any(map(_is_file, as_list(content)))
+    items = [content] if is_one_value else as_list(content)
     blocks = [_read_output(item, place) for item in items]
     failed = part.peek("outcome") in ("failed", "retried") or part.peek("part_kind") == "retry-prompt"
     name = part.take("tool_name", str)

@@ -9,9 +9,10 @@ from tokenport.formats.failures import provider_error
 from tokenport.formats.fields import plain
 from tokenport.formats.shapes import put
 from tokenport.json_values import dict_or_empty, present, value_at
-from tokenport.messages import Media, Message, Part, Request, Target, Text, Tool, ToolCall, ToolResult
+from tokenport.messages import Media, Message, Request, Target, Text, Tool, ToolCall, ToolResult
+from tokenport.reading.classify import TOOL_LISTS, is_mcp_tool
 from tokenport.reading.editing import SourcedRequest
-from tokenport.reading.inputs import TOOL_LISTS, as_items, format_of_tool, is_mcp_tool, tool_object
+from tokenport.reading.inputs import as_items, format_of_tool, tool_object
 from tokenport.reading.lists import read_items
 
 _NO_FILE = Text("[a file, which this model cannot be shown in a tool's result]")
@@ -27,7 +28,7 @@ def with_tool(tools: Any, tool: Tool, history: SourcedRequest, target: Target) -
             extended = with_tool(inner, tool, history, target)
             return extended and put(tools, path, extended)
     own = as_items(tools, "tools", "a list of tools")
-    if any(isinstance(each, Part) or hasattr(each, "tool_spec") or tool_object(each, "") for each in own):
+    if any(hasattr(each, "tool_spec") or tool_object(each, "") for each in own):
         return None
     spec = plain(own[0], "tools[0]") if own else {}
     if "name" in spec and "type" not in spec and "input_schema" not in spec:

@@ -24,9 +24,8 @@ from tokenport.messages import ANTHROPIC, Media, Message, Note, Request, Text
 from tokenport.messages.blocks import freeze, media_class, sniff_media_type
 from tokenport.model import Model
 from tokenport.reading import as_request, read_request
-from tokenport.reading.classify import Found, classify, is_json_rpc
+from tokenport.reading.classify import Found, classify, is_json_rpc, is_mcp_tool
 from tokenport.reading.detection import detect
-from tokenport.reading.inputs import is_mcp_tool
 from tokenport.recordings import calls, cassettes, sources
 from tokenport.recordings.calls import BatchLine, Input, RecordedCall, Recording, is_row
 from tokenport.recordings.http import MAX_BYTES
