@@ -263,7 +263,8 @@ class Request(Checked):
             tool_choice = ToolChoice(tool_choice)
         if not isinstance(response_schema, ResponseSchema | None):
             response_schema = _as_response_schema(response_schema)
-        system, tools = () if system in (None, "") else system, () if tools is None else tools
+        system = () if system in (None, "") else system
+        tools = () if tools is None else tools
         self._fill(locals())
 
     def append(self, *messages: Message) -> "Request":

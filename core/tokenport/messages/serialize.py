@@ -110,7 +110,7 @@ def unordered_digest(message: Message) -> str:
 
 
 def _digest(message: Message, *, sort_keys: bool) -> str:
-    return _hash(json.dumps([message.role, *map(essence, message.content)], sort_keys=sort_keys).encode())
+    return hash_of(json.dumps([message.role, *map(essence, message.content)], sort_keys=sort_keys).encode())
 
 
 def request_digest(request: Request, end: int | None = None) -> str:
@@ -124,7 +124,7 @@ def request_digest(request: Request, end: int | None = None) -> str:
     ]
     joined = "".join(_DIGESTS.map(message_digest, request.messages[:end]))
     # The same text as `json.dumps([*head, joined])`, but faster, since hex digits need no escaping.
-    return _hash(f'{json.dumps(head)[:-1]}, "{joined}"]'.encode())
+    return hash_of(f'{json.dumps(head)[:-1]}, "{joined}"]'.encode())
 
 
 def essence(part: blocks.Block | blocks.Json | Tool) -> object:
@@ -135,7 +135,7 @@ def essence(part: blocks.Block | blocks.Json | Tool) -> object:
         case blocks.Json():
             return "json", part.value
         case blocks.Media():
-            data = None if part.data is None else _hash(part.data)
+            data = None if part.data is None else hash_of(part.data)
             return "media", data, part.url, part.file_id, part.name, part.detail
         case blocks.ToolCall():
             return "call", part.id, part.name, part.arguments, part.raw_arguments
@@ -151,7 +151,7 @@ def essence(part: blocks.Block | blocks.Json | Tool) -> object:
             assert_never(part)
 
 
-def _hash(data: bytes) -> str:
+def hash_of(data: bytes) -> str:
     import hashlib
 
     return hashlib.sha256(data).hexdigest()[:_LENGTH]

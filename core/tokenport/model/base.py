@@ -1,7 +1,8 @@
 """`Model`: one model at one provider, which knows its window, counts requests and sends them.
 
 The class reads in the order of use: limits, counting, bare text, prices and sending, which users call; then
-the hooks, which an adapter overrides; and last the private steps between the two.
+the hooks, which an adapter overrides; the clients that those use; and last the private steps between a
+user's call and a hook.
 """
 
 import os
@@ -113,7 +114,8 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         max_retries: int = 2,
         on_event: outcomes.Observer | None = None,
     ) -> None:
-        self._clients, self._turns = threads.Clients(client, async_client), threads.Limiter()
+        self._clients = threads.Clients(client, async_client)
+        self._count_slots = threads.Limiter()
         if not check_type(model_id, str, "model_id").strip():
             raise InputError("model_id: must not be empty")
         if context_window_limit is not None:
@@ -164,14 +166,19 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         with outcomes.translated_errors(self.translate_error, self._clients):
             reported = self.fetch_limits()
         if isinstance(reported, ModelInfo):
-            listed = self._own_counter.listed
-            # A request to a model of a known family is kept within the output limit that is reported.
-            info = replace(reported, limits=(reported.limits if reported.family else None) or listed.limits)
-            self._provider_info = (None, None) if info == listed else (listed, info)
-            reported = None if reported.limits == listed.limits else reported.limits
+            reported = self._adopt(reported)
         if limits := errors.check_optional(reported, Limits, "fetch_limits()"):
             self._provider_limits = {self.model_id: limits}
         return self.limits
+
+    def _adopt(self, reported: ModelInfo) -> Limits | None:
+        """Put the provider's account in place of the catalog's entry. Return its limits, if they are news."""
+        listed = self._own_counter.listed
+        # A request to a model of a known family is kept within the output limit that is reported.
+        limits = reported.limits if reported.family and reported.limits else listed.limits
+        info = replace(reported, limits=limits)
+        self._provider_info = (None, None) if info == listed else (listed, info)
+        return None if reported.limits == listed.limits else reported.limits
 
     def model_info(self) -> ModelInfo:
         """Return what is known of the model that serves this id: its family, traits and retirement."""
@@ -229,7 +236,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         """`count_tokens`, without blocking the event loop."""
         # A subclass that overrides both has its say in this one, and must not have it twice.
         count = partial(Model.count_tokens, self) if self._replaces("acount_tokens") else self.count_tokens
-        return await threads.run_blocking(lambda: count(messages, **fields), self._turns)
+        return await threads.run_blocking(lambda: count(messages, **fields), self._count_slots)
 
     def count_part(self, part: Message | Block | Json | Tool | list[Any]) -> int:
         """Count the tokens in part of a request offline, without the request around it.
@@ -281,7 +288,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
     async def aproject_tokens(self, messages: Messages, **fields: Unpack[RequestFields]) -> TokenCount:
         """`project_tokens`, without blocking the event loop."""
         project = partial(self._reported, self._project, messages, fields)
-        return await threads.run_blocking(project, self._turns)
+        return await threads.run_blocking(project, self._count_slots)
 
     # Bare text
 
@@ -508,7 +515,7 @@ class Model(ABC):  # noqa: B024 - every hook is optional
     @property
     def given_client(self) -> Any:
         """The user's client, sync or async, or `None`. Reading it makes no client and imports nothing."""
-        return self._clients.given_async if self._clients.given is None else self._clients.given
+        return next(iter(self._clients.given.values()), None)
 
     @property
     def client(self) -> Any:
@@ -560,7 +567,9 @@ class Model(ABC):  # noqa: B024 - every hook is optional
 
     @property
     def _own_counter(self) -> Counter:
-        made = built.updated(self) if (built := self._built) else Counter(self)
+        """The counter for the attributes as they are now. It is made late, as a subclass may yet set some."""
+        built = self._built
+        made = built.updated(self) if built else Counter(self)
         if self._built is built:  # threads that race here must end up with one counter
             self._built = made
         return self._built or made
@@ -627,12 +636,12 @@ class Model(ABC):  # noqa: B024 - every hook is optional
 
     def _uses_async(self, hook: str) -> bool:
         """Whether to call an async hook. If the user gave only a sync client, async calls use that one."""
-        return self._replaces(hook) and (self._clients.given is None or self._clients.given_async is not None)
+        return self._replaces(hook) and self._clients.given.keys() != {"client"}
 
     async def _ready_for_async(self, hook: str) -> bool:
         """Whether to use this async hook. If so, the SDK is first imported away from the event loop."""
         if self._uses_async(hook) and self._clients.current is None:
-            await threads.run_blocking(lambda: self.client, self._turns)
+            await threads.run_blocking(lambda: self.client, self._count_slots)
         return self._uses_async(hook)
 
     def _lacks(self, ability: str) -> UnsupportedError:

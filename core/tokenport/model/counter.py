@@ -33,6 +33,7 @@ from tokenport.json_values import holds_prose, merged, sendable, value_at, witho
 from tokenport.messages import JsonObject, Limits, Method, ModelInfo, Note, Target, TokenCount, freeze_object
 from tokenport.messages.caches import BoundedCache, Memo
 from tokenport.messages.request import Message, Request, ResponseSchema, Thinking, ToolChoice, ToolMode
+from tokenport.messages.serialize import hash_of
 from tokenport.model.listings import known_limits, look_up, overridden
 from tokenport.reading import as_request
 
@@ -155,13 +156,14 @@ class Counter:
         """This counter, or a new one if one of the model's attributes has been assigned to since."""
         if (inputs := tuple(map(vars(model).get, _INPUTS))) == self._inputs:
             return self
-        if inputs[:-2] != self._inputs[:-2]:
+        if inputs[:-2] != self._inputs[:-2]:  # more than the limits has changed
             return Counter(model)
         return self.changed(_inputs=inputs, limits=self._limits_of(model))
 
     def changed(self, **attributes: Any) -> "Counter":
         """A copy with these attributes, and an estimator of its own. It shares the `memory`."""
-        vars(twin := copy(self)).update(attributes, baselines=Memo())
+        twin = copy(self)
+        vars(twin).update(attributes, baselines=Memo())
         vars(twin).pop("estimator", None)
         return twin
 
@@ -256,7 +258,8 @@ class Counter:
         if outage and self.memory.paused_until == inf:  # which saves rendering the body
             return self.count_offline(request, [outage])
 
-        key = _cache_key(body := self.render(request).body)
+        body = self.render(request).body
+        key = hash_of(json.dumps(body, default=repr).encode())
         # What the provider holds can change while the body stays the same.
         tokens = None if self.stored_state(request) else self.memory.counts.get(key)
         if tokens is None and outage:
@@ -281,7 +284,7 @@ class Counter:
             raise UnsupportedError(problem)
         return self.count_offline(request, notes)
 
-    def _fall_back(self, request: Request, error: Exception, key: bytes) -> TokenCount:
+    def _fall_back(self, request: Request, error: Exception, key: str) -> TokenCount:
         # If vcrpy stopped the request, which SDKs report as a connection error, a user's test must fail.
         is_replay_miss = any(type(each).__module__.split(".")[0] == "vcr" for each in errors.causes(error))
         if not self.fallback or is_replay_miss:
@@ -430,22 +433,22 @@ class NativeMemory:
 
     def forget(self) -> None:
         """Start as if the counter had never been called."""
-        self.counts: BoundedCache[bytes, int] = BoundedCache(_CACHE_ENTRIES)
+        self.counts: BoundedCache[str, int] = BoundedCache(_CACHE_ENTRIES)
         self._reason: Note | None = None
         self.paused_until = -inf
         self._logged: set[type] = set()
         self._has_worked = False
-        self._crashed_on: set[bytes] = set()
+        self._crashed_on: set[str] = set()
 
     def outage(self) -> Note | None:
         """Why the counter should not be called now, if there is a reason."""
         return self._reason if time.monotonic() < self.paused_until else None
 
-    def record_success(self, key: bytes, tokens: int) -> None:
+    def record_success(self, key: str, tokens: int) -> None:
         self.counts.put(key, tokens)
         self._has_worked, self._crashed_on = True, set()
 
-    def record_failure(self, error: Exception, key: bytes = b"") -> Note:
+    def record_failure(self, error: Exception, key: str = "") -> Note:
         """Pause the counter for as long as this kind of failure calls for, and return the count's note."""
         import logging
 
@@ -469,7 +472,7 @@ class NativeMemory:
             logging.getLogger("tokenport").log(level, "%s: %s; counting offline", self._model_id, note)
         return note
 
-    def _pause_after(self, error: Exception, key: bytes, usual: float) -> float:
+    def _pause_after(self, error: Exception, key: str, usual: float) -> float:
         """The `usual` pause for this kind of failure, unless the error or the counter's past says better."""
         if isinstance(error, errors.RateLimitError) and error.retry_after is not None:
             return min(error.retry_after, _LONGEST_PAUSE_SECONDS)
@@ -479,9 +482,3 @@ class NativeMemory:
             self._crashed_on = {key, *list(self._crashed_on)[:_CRASHES_IN_AN_OUTAGE]}
             return usual if len(self._crashed_on) >= _CRASHES_IN_AN_OUTAGE else 0
         return usual
-
-
-def _cache_key(body: JsonObject) -> bytes:
-    import hashlib
-
-    return hashlib.sha256(json.dumps(body, default=repr).encode()).digest()

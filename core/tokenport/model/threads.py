@@ -19,6 +19,7 @@ from types import SimpleNamespace
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 
 from tokenport.errors import InputError, InputTypeError, UnavailableError
+from tokenport.json_values import present
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -88,21 +89,20 @@ async def iterate_in_thread(open_items: Callable[[], Iterable[T]]) -> AsyncGener
     """Yield a blocking iterator's items from one thread, and close it there when the consumer stops."""
     import asyncio
 
-    def boxed() -> Generator[list[T], None, None]:  # an empty box marks the end
+    def read() -> Generator[T, None, None]:
         items = open_items()
         try:
-            yield from ([item] for item in items)
+            yield from items
         finally:
             close(items)
 
-    worker, boxes, context = Worker.take(), boxed(), copy_context()
+    worker, items, context, end = Worker.take(), read(), copy_context(), object()
+    read_next = partial(context.run, next, items, end)
     try:
-        while box := await asyncio.wrap_future(
-            worker.submit(partial(context.run, next, boxes, []), last=False)
-        ):
-            yield box[0]
+        while (item := await asyncio.wrap_future(worker.submit(read_next, last=False))) is not end:
+            yield item
     finally:
-        worker.submit(partial(context.run, boxes.close))
+        worker.submit(partial(context.run, items.close))
 
 
 class PerLoop(Generic[T]):
@@ -250,22 +250,19 @@ class Clients:
     """
 
     def __init__(self, client: Any = None, async_client: Any = None) -> None:
-        self.given, self.given_async = client, async_client
-        for place, given in self._given():
+        self.given = present(client=client, async_client=async_client)
+        """The user's, by the name of the option."""
+        for place, given in self.given.items():
+            kind = type(given).__name__
             if isinstance(given, str | bytes | Mapping | type):  # a key, options, or the client's class
-                raise InputTypeError(f"{place}: expected an SDK's client object, got {type(given).__name__}")
-            is_async = hasattr(given, "__aenter__")
-            if is_async != hasattr(given, "__enter__") and is_async != (place == "async_client"):
-                advice = (
-                    "is async; give it as async_client" if is_async else "is not async; give it as client"
-                )
-                raise InputTypeError(f"{place}: {type(given).__name__} {advice}")
+                raise InputTypeError(f"{place}: expected an SDK's client object, got {kind}")
+            is_sync, is_async = hasattr(given, "__enter__"), hasattr(given, "__aenter__")
+            if place == "client" and is_async and not is_sync:
+                raise InputTypeError(f"client: {kind} is async; give it as async_client")
+            if place == "async_client" and is_sync and not is_async:
+                raise InputTypeError(f"async_client: {kind} is not async; give it as client")
         # Forked workers that shared their parent's connections would read one another's answers.
         self._by_process: dict[int, SimpleNamespace] = {}
-
-    def _given(self) -> list[tuple[str, Any]]:
-        both = ("client", self.given), ("async_client", self.given_async)
-        return [(place, given) for place, given in both if given is not None]
 
     @property
     def _made(self) -> SimpleNamespace:
@@ -276,13 +273,13 @@ class Clients:
     @property
     def current(self) -> Any:
         """The user's client, or else the sync one that was made. `None` if there is none yet."""
-        return next((given for _, given in self._given()), self._made.client)
+        return next(iter(self.given.values()), self._made.client)
 
     def shared(self, create: Callable[[], Any]) -> Any:
         """The sync client."""
-        if self.given is not None:
-            return self.given
-        if self.given_async is not None:
+        if "client" in self.given:
+            return self.given["client"]
+        if "async_client" in self.given:
             # A default client could send the prompt to another host than the user chose.
             raise InputError("only async_client was given: call the async methods, or give client too")
         with (made := self._made).lock:
@@ -291,8 +288,8 @@ class Clients:
             return made.client
 
     def for_running_loop(self, create: Callable[[], Any]) -> Any:
-        if self.given_async is not None:
-            return self.given_async
+        if "async_client" in self.given:
+            return self.given["async_client"]
         return self._made.by_loop.get(lambda: _closed_with_loop(create()))[0]
 
     def close(self) -> None:
@@ -305,13 +302,11 @@ class Clients:
         await aclose(by_loop.get(lambda: (None, None))[1])
 
     def __deepcopy__(self, memo: object) -> "Clients":
-        return Clients(self.given, self.given_async)
+        return Clients(**self.given)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        for (
-            place,
-            given,
-        ) in self._given():  # few can be pickled, and those that can would take their key along
+        # Few clients can be pickled, and those that can would take their key along.
+        for place, given in self.given.items():
             advice = "let the model make its own client, or build the model in the worker"
             raise InputTypeError(f"{place}: {type(given).__name__} cannot be pickled; {advice}")
         return Clients, ()

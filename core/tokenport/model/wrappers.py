@@ -217,8 +217,11 @@ class Attempts:
         self.request, self.options = request, options
         self._fallback, self._models = fallback_in(model), candidates(model)
         self._order = list(range(len(self._models)))
+        """The places of the models that are still to try. It is the first one's turn."""
         self._errors: dict[int, ProviderError] = {}
-        self._started, self.has_begun = time.perf_counter(), False
+        self._started = time.perf_counter()
+        self.has_begun = False
+        """Whether the caller has had some of a reply, after which no other model can take over."""
         if (chosen := _fitted_for.get(request)) in self._models:  # the manager goes down the list itself
             self._fallback, self._order = None, [self._models.index(chosen)]
         elif fallback := self._fallback:
