@@ -24,7 +24,8 @@ from tokenport import (
     Usage,
     get_model,
 )
-from tokenport.context.markers import references_in, walk
+from tokenport.context.selection import references_in
+from tokenport.context.stores import walk
 from tokenport.testing import FakeModel
 
 TURNS = 1_000

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # of what the stars bring in, only the names in `__all__` are public
-    from tokenport.context.checkpoints import Action
     from tokenport.context.conversations import (
         Conversation,
         dumps_conversation,
@@ -17,6 +16,7 @@ if TYPE_CHECKING:  # of what the stars bring in, only the names in `__all__` are
     )
     from tokenport.context.fitting import FitEvent, FitResult, FittedReply
     from tokenport.context.manager import ContextManager
+    from tokenport.context.markers import Action
     from tokenport.context.stores import DirectoryStore, MemoryStore, RedisStore, S3Store, Store
     from tokenport.context.strategies import Offload
     from tokenport.errors import *
@@ -117,7 +117,7 @@ _MODULES = (
     "registry",
     "context.stores",
     "context.conversations",
-    "context.checkpoints",
+    "context.markers",
     "context.strategies",
     "context.fitting",
     "context.manager",

@@ -1,208 +1,47 @@
-"""The draft that a fit cuts, and the passes that shrink its blocks where they stand.
+"""The passes that cut a draft, one for each way in which a strategy can be set to act.
 
-A block is shrunk for one of four reasons: it is large (`BlockPass`), the window is filling (`WindowPass`), it
-costs more to keep than to clear (`PaybackPass`), or the provider caps such files (`meet_caps`). All leave the
-turns in place, so the model still sees what it did and in which order. `evicting` takes whole messages.
+A block is shrunk where it stands because it is large (`BlockPass`), the window is filling (`WindowPass`), it
+costs more to keep than to clear (`PaybackPass`), or the provider caps such files (`CapsPass`). The model
+then still sees what it did, and in which order. When that is not enough, old messages go whole
+(`MessagePass`), and then comes the last resort (`make_room`).
 """
 
-import copy
 import math
-import re
-from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from itertools import accumulate, chain, pairwise, product
+from typing import Any, TypeVar
 
-from tokenport.catalog import lookup, rules_of
+from tokenport.catalog import rules_of
 from tokenport.catalog.prompt_caches import PromptCache, prompt_cache_of
-from tokenport.context import checkpoints, markers, retrieval, selection, shortening
-from tokenport.context.checkpoints import Action, Step, block_at
-from tokenport.context.measuring import FitCounter
-from tokenport.context.retrieval import RETRIEVAL_TOOL
-from tokenport.context.selection import as_ordinary
-from tokenport.context.stores import Store, log_failure
-from tokenport.context.strategies import USERS_SHARE, Offload, Summarize
+from tokenport.context import markers, retrieval, selection, shortening
+from tokenport.context.drafts import Draft, describe
+from tokenport.context.selection import as_ordinary, parts_of
+from tokenport.context.strategies import USERS_SHARE, LastResort, Offload
 from tokenport.counting.caps import Breach, breaches
 from tokenport.counting.family import turn_start
-from tokenport.errors import check_type
-from tokenport.messages import Message, Note, Request, TokenCount, Usage
-from tokenport.messages.blocks import (
-    Block,
-    Image,
-    Json,
-    Media,
-    Offloaded,
-    Reasoning,
-    Text,
-    ToolResult,
-)
-from tokenport.messages.caches import Memo, PrefixCache
-from tokenport.model import Model, counter_of
+from tokenport.messages import Message, Note, TokenCount
+from tokenport.messages.blocks import Block, Image, Json, Media, Offloaded, Reasoning, Text, ToolResult
+from tokenport.messages.caches import PrefixCache
 
-_block_sizes: Memo[Memo[list[int]]] = Memo()
-"""By counter and message, each block's size. Without it, a fit of 1,000 messages takes 2-5 times as long."""
+T = TypeVar("T")
+
+_RETRIEVED = (f"result:{retrieval.RETRIEVAL_TOOL.name}", f"failed:{retrieval.RETRIEVAL_TOOL.name}")
 
 
-@dataclass(eq=False)
-class Draft:
-    """The request as the strategies have left it so far, with what they took out and what went wrong.
+class Pass:
+    """One strategy at work on a draft. `room` is the most input that leaves room for the output.
 
-    Nothing reaches the store from here. What was taken out is `pending` until the whole fit has worked.
+    Each kind of pass can `run`, and says whether it `is_due`, which calls no store and no model.
     """
-
-    request: Request
-    model: Model
-    store: Store
-    sizes: FitCounter
-    dry_run: bool = False
-    offers_retrieval: bool = False
-    """Whether to add the retrieval tool to the request along with its first marker."""
-    live_tools: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """A framework's tools that load a skill or hold a plan. See `selection.live_blocks`."""
-    steps: list[Step] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    failed: set[Offload] = field(default_factory=set)
-    """Strategies that have raised. They are not tried again in this fit."""
-    summary_usages: list[Usage | None] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.origins: Sequence[int] = range(len(self.request.messages))
-        """For each message, its index at the start. A marker has that of the first message that it took."""
-        self.uncut = self.request
-        """The request before this fit's own cuts, whose start the provider may have cached."""
-        self.counter, self.size_of = counter_of(self.model), self.model.count_part
-        self.pending: dict[str, tuple[markers.Content, str]] = {}
-
-    @property
-    def messages(self) -> tuple[Message, ...]:
-        return self.request.messages
-
-    @property
-    def first_read(self) -> int:
-        """The message with the provider's latest compaction, before which it reads nothing. Otherwise 0."""
-        return self.counter.estimator.family.first_read(self.messages)
-
-    def estimate(self) -> TokenCount:
-        return self.sizes.estimate(self.request)
-
-    def size_of_messages(self, indices: Iterable[int]) -> int:
-        return sum(self.size_of(self.messages[index]) for index in indices)
-
-    def block_sizes(self, messages: Sequence[Message]) -> list[list[int]]:
-        """For each message, its blocks' sizes, or one 0 if it has none. Known messages are not counted."""
-        known = _block_sizes.get(self.counter) or _block_sizes.put(self.counter, Memo())
-        return known.map(lambda message: list(map(self.size_of, message.content)) or [0], messages)
-
-    def branch(self) -> Self:
-        """A copy whose cuts can be abandoned. It shares `summary_usages`, which were paid for either way."""
-        branch = copy.copy(self)
-        branch.uncut = self.request
-        branch.steps, branch.notes = list(self.steps), list(self.notes)
-        branch.failed, branch.pending = set(), dict(self.pending)
-        return branch
-
-    def hold(self, content: markers.Content, call: str = "") -> str:
-        """Set content aside for the store, and return its reference. `call` is what a result answered."""
-        reference, record = markers.to_record(content, call)
-        self.pending[reference] = content, record
-        return reference
-
-    def original(self, reference: str) -> markers.Content | None:
-        held = self.pending.get(reference) or markers.read_record(self.store, reference)
-        return held[0] if held else None
-
-    def shorten(self, strategy: Offload, content: markers.Content, budget: int) -> str | None:
-        """What the strategy leaves of the content, or `None` if it failed."""
-        messages = [part for part in content if isinstance(part, Message)]
-        if budget > 0 and messages and not strategy._max_tokens:
-            return shortening.recap(messages, budget)
-        if budget <= 0 or not (text := retrieval.transcript(map(_without_header, content))).strip():
-            return ""
-        try:
-            if not isinstance(strategy, Summarize):
-                return check_type(strategy.shorten(text, budget), str, f"{type(strategy).__name__}.shorten")
-            # A dry run must cost nothing, and a summary of the bare label of an image would be made up.
-            if self.dry_run or all(file for _, file in retrieval.passages(content)):
-                return shortening.ends(text, budget)
-            model = strategy.model or self.model
-            summarizer = shortening.Summarizer(model, budget, strategy.instructions, self.summary_usages)
-            if messages and counter_of(model).target == self.counter.target:
-                return summarizer.of_conversation(self.uncut, text)
-            return summarizer.of_excerpt(text)
-        except Exception as error:
-            self.failed.add(strategy)
-            self.warn("strategy_failed", f"{strategy!r} failed, so its content stays: {error}", error)
-            return None
-
-    def set_messages(self, messages: Iterable[Message]) -> None:
-        """Take messages that hold a marker."""
-        needs_tool = self.offers_retrieval and not retrieval.is_offered(self.request)
-        tools = (*self.request.tools, RETRIEVAL_TOOL) if needs_tool else self.request.tools
-        self.request = replace(self.request, messages=tuple(messages), tools=tools)
-
-    def rewrite(self, messages: Sequence[Message], first_change: int) -> None:
-        """Take a changed history. Some models refuse reasoning that follows a change, so that is removed."""
-        self.set_messages(messages)
-        later = range(first_change, len(messages))
-        self.remove_reasoning([i for i in later if any(map(self.is_bound, messages[i].content))])
-
-    def remove_reasoning(self, indices: Iterable[int]) -> None:
-        messages = list(self.messages)
-        for index in indices:
-            if found := tuple(block for block in messages[index].content if isinstance(block, Reasoning)):
-                messages[index] = checkpoints.without_reasoning(messages[index])
-                saved = sum(map(self.size_of, found))
-                self.record("remove_reasoning", "block", [index], saved, self.hold(found))
-        self.set_messages(messages)
-
-    def record(
-        self, method: str, scope: str, indices: Sequence[int], saved: int, reference: str, *redo: Any
-    ) -> None:
-        """Add a step. `redo` is its recipe and its entry, if it left a marker."""
-        origins = tuple(self.origins[index] for index in indices)
-        action = Action(method=method, scope=scope, messages=origins, tokens_saved=saved, reference=reference)
-        self.steps.append(Step(action, *redo))
-
-    def warn(self, code: str, message: str, error: Exception) -> None:
-        self.notes.append(Note(code, message))
-        log_failure(code, error)
-
-    def is_bound(self, block: Block) -> bool:
-        """Whether this is reasoning that its model refuses once anything before it has changed."""
-        if not isinstance(block, Reasoning):
-            return False
-        own = self.counter.target
-        is_own = block.model is None or own.resolve(block.model) == own.info.id
-        return (own.info if is_own else lookup(block.model or "")).traits.reasoning_bound_to_prefix
-
-
-def _without_header(part: Message | Block | Json) -> Message | Block | Json:
-    """Blank an earlier marker's header, or headers would pile up in each later preview. No line moves."""
-    if isinstance(part, Message) and selection.stands_for(part):
-        # The lines that it says are omitted are another reference's.
-        shown = re.sub(r"(?m)^\[lines? [\d-]+ omitted\]$", "[...]", part.text.partition("\n")[2])
-        return Message("user", f"\n{shown}")
-    return part
-
-
-class Pass(ABC):
-    """One strategy at work on a draft. `room` is the most input that leaves room for the output."""
 
     def __init__(self, draft: Draft, strategy: Offload, room: int = 0) -> None:
         self.draft, self.strategy, self.room = draft, strategy, room
         self.selector, self.when = strategy._selector, strategy._conditions
         self.threshold, self.trigger = self.when.threshold or 0, self.when.utilization or 0
-
-    @abstractmethod
-    def is_due(self) -> bool:
-        """Whether `run` has anything to do. This changes nothing, and calls no store or model."""
-
-    @abstractmethod
-    def run(self) -> None:
-        """Cut the draft."""
 
     def pressure(self, count: TokenCount | None = None, extra: float = 0) -> float:
         """The figure to hold against the trigger: the utilization, or more if the room is what runs out.
@@ -217,30 +56,31 @@ class Pass(ABC):
 
 # Large blocks
 
-_RETRIEVED = (f"result:{RETRIEVAL_TOOL.name}", f"failed:{RETRIEVAL_TOOL.name}")
 
+@dataclass(frozen=True, order=True)
+class Place:
+    """A block, and where it is."""
 
-class Place(NamedTuple):
-    """Where a block is."""
-
-    index: int  # type: ignore[assignment]
+    index: int
     """Of the message."""
     path: tuple[int, ...]
     """The block's position in the message and, for a part of a tool result, its position in that."""
     kind: str
+    block: Any = field(compare=False)
+    size: int = field(compare=False)
 
 
 class BlockPass(Pass):
     """A strategy with only a threshold: it shrinks each large block."""
 
     def is_due(self) -> bool:
-        return any(map(self.is_large, self.places()))
+        return any(self.places())
 
     def run(self) -> None:
         self.shrink(self.places())
 
     def places(self, *, with_retrieved: bool = False) -> Iterator[Place]:
-        """The blocks that the strategy may take, oldest first, from the messages that have a large one."""
+        """The large blocks that the strategy may take, oldest first."""
         messages, selector = self.draft.messages, self.selector
         sizes = self.draft.block_sizes(messages)
         if max(chain.from_iterable(sizes), default=0) <= self.threshold:  # the usual case, so it is quick
@@ -248,113 +88,115 @@ class BlockPass(Pass):
         large = [i for i, each in enumerate(sizes) if max(each) > self.threshold]
         if not (large := [i for i in large if selector.matches_message(messages, i)]):
             return
-        spared = self._spared().union(range(self.draft.first_read))
+        spared = set(range(self.draft.first_read))
+        if not self.when.payback:  # a `PaybackPass` works out what was recent at each call
+            spared |= selection.preserved(messages, selector, self.when.preserve_recent)
+        if selector.what in ("tool_use", "tool_arguments"):  # the caller has yet to run these
+            spared.update(selection.awaiting_results(messages, selection.newest_exchange(messages).start))
         prompts = selection.prompts(messages) if selector.what != "user_text" else set()
-        if selector.takes_arguments:  # the caller has yet to run these
-            spared.update(selection.awaiting_results(messages, selection.reply_start(messages)))
         live = selection.live_blocks(messages, self.draft.live_tools)
         for index in large:
-            message = messages[index]
-            if index in spared or selection.is_fixed(message) or selection.stands_for(message):
+            if (
+                index in spared
+                or selection.is_fixed(messages[index])
+                or selection.stands_for(messages[index])
+            ):
                 continue
-            for position, given in enumerate(message.content):
-                block, kind = as_ordinary(given), selector.kind_of(given, messages, index)
+            for place in self.blocks_in(index):
                 # Results that share a message with a prompt are not the prompt.
-                is_prompt = index in prompts and not isinstance(block, ToolResult)
-                is_kept = (index, position) in live or (kind in _RETRIEVED and not with_retrieved)
-                if is_prompt or is_kept or selector.excludes(kind):
-                    continue
-                if isinstance(block, ToolResult) and selector.what == "media":
-                    parts = [at for at, part in enumerate(block.content) if selection.is_media(part)]
-                    if given is block:
-                        yield from (Place(index, (position, at), "media") for at in parts)
-                    elif parts:  # the output of a provider's own tool has no parts to replace one by one
-                        yield Place(index, (position,), kind)
-                elif kind.startswith("arguments:") and selector.matches(kind):
-                    yield Place(index, (position,), "other")
-                elif isinstance(block, Text | Media | ToolResult) and selector.matches(kind):
-                    yield Place(index, (position,), kind)
+                is_prompt = index in prompts and not isinstance(as_ordinary(place.block), ToolResult)
+                is_kept = (index, *place.path) in live or (place.kind in _RETRIEVED and not with_retrieved)
+                if not (is_prompt or is_kept or selector.excludes(place.kind)):
+                    yield from filter(self.is_large, self._aimed_at(place))
 
-    def _spared(self) -> set[int]:
-        """The messages that this kind of pass leaves alone."""
-        return selection.preserved(self.draft.messages, self.selector, self.when.preserve_recent)
+    def blocks_in(self, index: int) -> Iterator[Place]:
+        messages = self.draft.messages
+        sizes = self.draft.block_sizes([messages[index]])[0]
+        for at, block in enumerate(messages[index].content):
+            yield Place(index, (at,), self.selector.kind_of(block, messages, index), block, sizes[at])
+
+    def _aimed_at(self, place: Place) -> list[Place]:
+        """The block, the media in it, or nothing, as the strategy aims."""
+        block, is_aimed = as_ordinary(place.block), self.selector.matches(place.kind)
+        if isinstance(block, ToolResult) and self.selector.what == "media":
+            index, size_of = place.index, self.draft.size_of
+            media = ((at, part) for at, part in enumerate(block.content) if selection.is_media(part))
+            parts = [Place(index, (*place.path, at), "media", part, size_of(part)) for at, part in media]
+            # The output of a provider's own tool has no parts to replace one by one.
+            return [place] if parts and block is not place.block else parts
+        if is_aimed and place.kind.startswith("arguments:"):
+            return [replace(place, kind="other")]  # as a marker stores it
+        return [place] if is_aimed and isinstance(block, Text | Media | ToolResult) else []
+
+    def is_large(self, place: Place) -> bool:
+        return place.size > self._limit(place)
+
+    def _limit(self, place: Place) -> int:
+        """The threshold, plus the size of the images that will stay in the block.
+
+        Only a drop takes a result's images: no preview shows them, and the model may not have looked.
+        """
+        keeps_images = self.strategy._max_tokens and isinstance(as_ordinary(place.block), ToolResult)
+        parts = parts_of(place.block) if keeps_images else ()
+        return self.threshold + sum(self.draft.size_of(part) for part in parts if isinstance(part, Image))
 
     def shrink(self, places: Iterable[Place], *, enough: float = math.inf, must_go: bool = False) -> None:
-        """Shrink these blocks until `enough` tokens are saved. With `must_go`, their size does not matter."""
+        """Shrink these blocks until `enough` tokens are saved. With `must_go`, even if that saves none."""
         messages, changed = list(self.draft.messages), []
         for place in places:
             if enough <= 0 or self.strategy in self.draft.failed:
                 break
-            message = messages[place.index]
-            if (must_go or self.is_large(place)) and (shrunk := self._shrunk(message, place, must_go)):
+            if shrunk := self._shrunk(messages[place.index], place, must_go):
                 messages[place.index] = shrunk
                 changed.append(place.index)
                 enough -= self.draft.steps[-1].action.tokens_saved
         if changed:
             self.draft.rewrite(messages, min(changed))
 
-    def block_at(self, place: Place) -> Any:
-        return block_at(self.draft.messages[place.index], place.path)
-
-    def size_at(self, place: Place) -> int:
-        if len(place.path) == 1:
-            return self.draft.block_sizes([self.draft.messages[place.index]])[0][place.path[0]]
-        return self.draft.size_of(self.block_at(place))
-
-    def is_large(self, place: Place) -> bool:
-        return self.size_at(place) > self._limit(self.block_at(place))
-
-    def _limit(self, block: Block | Json) -> int:
-        block = as_ordinary(block)
-        parts = block.content if isinstance(block, ToolResult) and self._keeps_images else ()
-        return self.threshold + sum(self.draft.size_of(part) for part in parts if isinstance(part, Image))
-
-    @property
-    def _keeps_images(self) -> bool:
-        """Only a drop takes a result's images: no preview shows them, and the model may not have looked."""
-        return bool(self.strategy._max_tokens)
-
     def _shrunk(self, message: Message, place: Place, must_go: bool) -> Message | None:
-        draft, strategy, block = self.draft, self.strategy, block_at(message, place.path)
+        """The message with a marker at this place, or `None` if the strategy failed or would save nothing."""
+        draft, strategy, block = self.draft, self.strategy, place.block
+        holder = message.content[place.path[0]]
         # A block that is shrunk a second time keeps its reference, which leads straight to the original.
         stored = block.offloaded and draft.original(block.offloaded.reference)
-        call = retrieval.call_answered(message.content[place.path[0]], draft.messages, place.index)
+        call = retrieval.call_answered(holder, draft.messages, place.index)
         reference = block.offloaded.reference if stored else draft.hold((block,), call)
         offloaded = Offloaded(reference=reference, method=strategy.method, kind=place.kind)
         budget = min(strategy._max_tokens, self.threshold) - markers.MARKER_TOKENS
         content = stored or (block,)
         if (shortened := draft.shorten(strategy, content, budget)) is None:
             return None
-        limit, lines = self._limit(block), retrieval.count_lines(content)
+        lines, keeps_images = retrieval.count_lines(content), bool(strategy._max_tokens)
         while True:  # the budget is in o200k tokens, and the model may count more
             text = markers.marker_text(offloaded, lines, shortening.ends(shortened, max(0, budget)))
-            shrunk = markers.in_place_of(block, text, offloaded, self._keeps_images)
-            if draft.size_of(shrunk) < limit or budget <= 0:
+            shrunk = markers.in_place_of(block, text, offloaded, keeps_images)
+            if (size := draft.size_of(shrunk)) < self._limit(place) or budget <= 0:
                 break
             budget = budget * 4 // 5
             if strategy.method == "truncate":  # cutting a preview to its ends would lose what it picked
                 shortened = draft.shorten(strategy, content, budget) or ""
-        if (saved := draft.size_of(block) - draft.size_of(shrunk)) <= 0 and not must_go:
+        if size >= place.size and not must_go:
             return None
-        redo = checkpoints.recipe_for(message, place.path, offloaded, lines, text, self._keeps_images)
-        draft.record(strategy.method, "block", [place.index], saved, reference, *redo)
-        return checkpoints.replaced_at(message, place.path, shrunk)
+        preview = markers.recipe_for(block, offloaded, lines, text)
+        entry = markers.entry_for(text, offloaded, holder, with_text=not preview)
+        action = draft.action(strategy.method, "block", [place.index], place.size - size, reference)
+        recipe = markers.BlockRecipe(place.path, place.kind, keeps_images, preview or entry[0])
+        draft.steps.append(markers.Step(action, recipe, entry))
+        return markers.replaced_at(message, place.path, shrunk)
 
-    def _spent_reasoning(self) -> Counter[int]:
-        """By message, the size of finished turns' reasoning that takes room and that the model can spare.
+    def _spent_reasoning(self) -> Iterator[Place]:
+        """Finished turns' reasoning that takes room and that the model can spare. Its places have no path.
 
         The replies hold its conclusions, so a strategy that aims at all tool use takes it with the results.
         """
-        draft, target, spent = self.draft, self.draft.counter.target, Counter[int]()
+        draft, target = self.draft, self.draft.counter.target
         may_go = rules_of(target).past_reasoning_optional and target.info.traits.reasoning_kept == "all_turns"
-        if not may_go or self.selector != selection.Selector("tool_use"):
-            return spent
-        finished = draft.messages[: turn_start(draft.messages)]
-        for index, (message, sizes) in enumerate(zip(finished, draft.block_sizes(finished), strict=True)):
-            found = [at for at, block in enumerate(message.content) if isinstance(block, Reasoning)]
-            if 0 < len(found) < len(message.content) and not message.pinned:
-                spent[index] = sum(sizes[at] for at in found)
-        return spent
+        if may_go and self.selector == selection.Selector("tool_use"):
+            finished = draft.messages[: turn_start(draft.messages)]
+            for index, (message, sizes) in enumerate(zip(finished, draft.block_sizes(finished), strict=True)):
+                found = [sizes[at] for at, b in enumerate(message.content) if isinstance(b, Reasoning)]
+                if 0 < len(found) < len(message.content) and not message.pinned:
+                    yield Place(index, (), "other", None, sum(found))
 
 
 # Old blocks. Each change to the history makes the provider write its prompt cache again from there on, so
@@ -382,13 +224,13 @@ class WindowPass(BlockPass):
             spared |= selection.prompts(draft.messages)
         if (share := self.when.preserve_prompts) is not None:
             spared |= selection.prompts_within(draft.messages, draft.size_of, share * self.room)
-        before: Request | None = None
+        before = None
         # The blocks' sizes only approximate what the request loses, so it is measured again.
         while draft.request is not before and (pressure := self.pressure()) > target:
-            before, spent = draft.request, self._spent_reasoning()
-            excess = draft.counter.estimate(before).tokens * (1 - target / pressure)
+            before, spent = draft.request, {place.index: place.size for place in self._spent_reasoning()}
+            excess = draft.counter.estimate(before).tokens * (1 - target / pressure) - sum(spent.values())
             places = (place for place in self.places(with_retrieved=True) if place.index not in spared)
-            self.shrink(sorted(places, key=self._burden, reverse=True), enough=max(1, excess - spent.total()))
+            self.shrink(sorted(places, key=self._burden, reverse=True), enough=max(1, excess))
             if draft.request is not before:
                 draft.remove_reasoning(spent)
 
@@ -403,7 +245,7 @@ class WindowPass(BlockPass):
 
     def _burden(self, place: Place) -> int:
         """Size times age. One large result frees as much as many small ones, and hides less."""
-        return self.size_at(place) * (len(self.draft.messages) - place.index)
+        return place.size * (len(self.draft.messages) - place.index)
 
     def _shorten_what_cannot_fit(self) -> None:
         """Shorten the newest results first if they could never fit, or all else would go for them in vain."""
@@ -416,20 +258,21 @@ class WindowPass(BlockPass):
         staying.update((i for i in turns if messages[i].role == "user"), (index for index, _ in live))
         scale = size / max(1, draft.counter.estimate(draft.request).tokens)
         excess = (size - self.room) / scale - draft.size_of_messages(set(range(len(messages))) - staying)
-        found = {
-            Place(index, (position,), selection.kind_of(block, messages, index)): draft.size_of(block)
+        found = [
+            place
             for index in selection.newest_exchange(messages)
             if not selection.is_fixed(messages[index])
-            for position, block in enumerate(messages[index].content)
-            if isinstance(as_ordinary(block), ToolResult)
-            or (isinstance(block, Text) and selection.is_observation(messages, index))
-        }
+            for place in self.blocks_in(index)
+            if isinstance(as_ordinary(place.block), ToolResult)
+            or (isinstance(place.block, Text) and selection.is_observation(messages, index))
+        ]
         places = [p for p in found if (p.index, *p.path) not in live and not self.selector.excludes(p.kind)]
         if excess > 0 and places:
-            left = (sum(found.values()) - excess) * _SHARE_OF_WHAT_IS_LEFT
+            left = (sum(place.size for place in found) - excess) * _SHARE_OF_WHAT_IS_LEFT
             share = max(_SMALLEST_PREVIEW, int(left / len(places)))
             blocks = BlockPass(draft, Offload.truncate(preview_tokens=share).when(threshold=share))
-            blocks.shrink(sorted(places, key=lambda place: -found[place]), enough=excess + left / 2)
+            places = sorted(filter(blocks.is_large, places), key=lambda place: -place.size)
+            blocks.shrink(places, enough=excess + left / 2)
 
 
 # If the run ends straight after a cut, writing the cache again was for nothing. So a cut may add at most this
@@ -460,26 +303,20 @@ class PaybackPass(BlockPass):
         if reasoning := [place.index for place in due if not place.path]:
             self.draft.remove_reasoning(reasoning)
 
-    def _spared(self) -> set[int]:
-        """None, since what is recent differs from call to call. `_ageing` sees to that."""
-        return set()
-
     def _due(self) -> list[Place]:
         """The blocks to clear. A place with no path stands for its message's reasoning."""
         draft, messages = self.draft, self.draft.messages
         settings = len(messages), self.strategy, draft.counter, draft.live_tools
         if _idle.resume(messages) == (len(messages), settings):
             return []
-        places = filter(self.is_large, self.places(with_retrieved=True))
-        whole = {place: self.size_at(place) for place in places if not _is_cleared_call(self.block_at(place))}
-        for index, size in self._spent_reasoning().items() if whole else ():
-            if not any(map(draft.is_bound, messages[index].content)):
-                whole[Place(index, (), "other")] = size
+        whole = [place for place in self.places(with_retrieved=True) if not _is_cleared_call(place.block)]
+        spent = self._spent_reasoning() if whole else ()
+        whole += [place for place in spent if not any(map(draft.is_bound, messages[place.index].content))]
         if not (due := self._replay(whole) if whole else []):
             _idle.put(messages, settings)
         return due
 
-    def _replay(self, whole: dict[Place, int]) -> list[Place]:
+    def _replay(self, whole: list[Place]) -> list[Place]:
         """Go through the calls that this history has seen, and return what any of them cleared.
 
         A decision reads only the messages from the oldest block that is still whole, and counts nothing for
@@ -488,7 +325,9 @@ class PaybackPass(BlockPass):
         messages, target, start = self.draft.messages, self.draft.counter.target, min(whole).index
         cache = prompt_cache_of(target) if target.info.limits else _ASSUMED_CACHE
         sizes = [0] * start + list(map(self._size, messages[start:]))
-        calls = selection.calls_since(messages, start)
+        # The lengths at which the history was sent to the model, or is about to be.
+        is_reply = [message.role == "assistant" for message in messages] + [True]
+        calls = [at for at in range(start + 1, len(is_reply)) if is_reply[at] and not is_reply[at - 1]]
         ageing = self._ageing(whole, calls, cache.read)
         left = max(self.strategy._max_tokens, markers.MARKER_TOKENS)
 
@@ -498,22 +337,25 @@ class PaybackPass(BlockPass):
         for call, (previous, end) in enumerate(pairwise([start, *calls])):
             for place in ageing[call]:
                 old.append(place)
-                freed += max(0, whole[place] - (left if place.path else 0))
+                freed += max(0, place.size - (left if place.path else 0))
                 oldest = min(oldest, place.index)
+            # `rent` is what the old blocks have cost since they became old. `price` is what it would cost to
+            # write the cache again without them, over reading it.
             rent += cache.read * freed
             price = (cache.write - cache.read) * (sum(sizes[oldest:previous]) - freed)
             if rent < (self.when.payback or 0) * price or not any(place.path for place in old):
                 continue
+            # The messages from the oldest block on have been written once, and read at each call since.
             after = [0, *accumulate(sizes[oldest:end])]
             reads = sum(after[each - oldest] for each in calls[bisect_right(calls, oldest) : call])
             if price - cache.read * freed <= _MOST_AT_RISK * (cache.write * after[-1] + cache.read * reads):
                 for place in old:
-                    sizes[place.index] -= whole[place]
+                    sizes[place.index] -= place.size
                 cleared += old
                 old, freed, rent, oldest = [], 0, 0.0, len(messages)
         return cleared
 
-    def _ageing(self, whole: dict[Place, int], calls: list[int], price: float) -> dict[int, list[Place]]:
+    def _ageing(self, whole: list[Place], calls: list[int], rate: float) -> dict[int, list[Place]]:
         """By the number of a call, what is old from then on.
 
         A block is old once it is no longer recent, and has cost as much to keep as it would to read back. So
@@ -524,12 +366,12 @@ class PaybackPass(BlockPass):
         matching = [i for i in later if selector.matches_message(messages, i)]
         turns = [i for i in later if i and turn_start(messages[i - 1 : i + 1])]
         ageing = defaultdict(list)
-        for place, size in whole.items():
+        for place in whole:
             newer = bisect_left(matching, place.index) + int(self.when.preserve_recent)
             if not place.path:
                 ageing[bisect_right(calls, turns[bisect_right(turns, place.index)])].append(place)
             elif newer < len(matching):
-                paid = bisect_right(calls, place.index) + math.ceil(_READING_BACK / max(price * size, 1))
+                paid = math.ceil(_READING_BACK / max(rate * place.size, 1)) + bisect_right(calls, place.index)
                 ageing[max(paid, bisect_right(calls, matching[newer]))].append(place)
         return ageing
 
@@ -554,56 +396,255 @@ def _is_cleared_call(block: Block) -> bool:
 _MEDIA_SHARE = 0.25
 
 
-def meet_caps(draft: Draft) -> None:
-    """Offload the oldest media until the request is within the provider's caps, as far as pins allow."""
-    while found := breaches(draft.request, draft.counter.target):
-        # `breaches` picks the earliest files for removal. Move the prompts and the messages that must stay to
-        # the end, so that it picks their files last.
-        messages, prompts = draft.messages, selection.prompts(draft.messages)
-        order = sorted(range(len(messages)), key=lambda i: (selection.is_fixed(messages[i]), i in prompts))
-        reordered = replace(draft.request, messages=tuple(messages[index] for index in order))
-        excesses = (_excess(draft, breach, order) for breach in breaches(reordered, draft.counter.target))
-        if not (places := next(filter(None, excesses), None)):
-            draft.notes += [breach.note for breach in found]
+class CapsPass(BlockPass):
+    """Offloads the oldest media where the provider caps it, whatever the strategies."""
+
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft, Offload.drop("media"))
+
+    def is_due(self) -> bool:
+        return bool(breaches(self.draft.request, self.draft.counter.target))
+
+    def run(self) -> None:
+        """Go on until the request is within the caps, as far as pins allow."""
+        draft, target = self.draft, self.draft.counter.target
+        while found := breaches(draft.request, target):
+            # `breaches` picks the earliest files for removal, so it is shown the messages in our order.
+            order = self._order()
+            reordered = replace(draft.request, messages=tuple(draft.messages[index] for index in order))
+            excesses = (self._excess(breach, order) for breach in breaches(reordered, target))
+            if not (places := next(filter(None, excesses), None)):
+                draft.notes += [breach.note for breach in found]
+                return
+            self.shrink(sorted(set(places)), must_go=True)
+
+    def halve(self) -> None:
+        """After a refusal that gave no figures, offload the oldest files that hold half of the bytes."""
+        files = self._files()
+        before = [0, *accumulate(len(place.block.data or b"") + 1 for place in files)]
+        self.shrink(sorted(files[: bisect_left(before, before[-1] / 2)]), must_go=True)
+
+    def _order(self) -> list[int]:
+        """The messages as their files should go: oldest first, then the prompts, and last what must stay."""
+        messages, prompts = self.draft.messages, selection.prompts(self.draft.messages)
+        return sorted(range(len(messages)), key=lambda i: (selection.is_fixed(messages[i]), i in prompts))
+
+    def _files(self) -> list[Place]:
+        free = (index for index in self._order() if not selection.is_fixed(self.draft.messages[index]))
+        places = (each for index in free for place in self.blocks_in(index) for each in self._aimed_at(place))
+        return [place for place in places if isinstance(place.block, Media)]
+
+    def _excess(self, breach: Breach, order: Sequence[int]) -> list[Place]:
+        """Where the files are that mend a breach, which was found with the messages in that order."""
+        # One object may stand in a message several times.
+        wanted = Counter((order[index], id(media)) for index, media in breach.excess)
+        files, chosen = self._files(), []
+        for place in files:
+            if wanted[place.index, id(place.block)]:
+                wanted[place.index, id(place.block)] -= 1
+                chosen.append(place)
+        if chosen and breach.is_on_all:
+            alike = [place for place in files if type(place.block) is type(chosen[0].block)]
+            newest = {*selection.prompts(self.draft.messages), len(order) - 1}
+            chosen += [each for each in alike[: int(len(alike) * _MEDIA_SHARE)] if each.index not in newest]
+        return chosen
+
+
+# Whole messages
+
+# A preview or summary takes at most this share of the window, however large its own limit.
+_MARKER_SHARE = 0.1
+# Budgets are in o200k tokens, which other vocabularies exceed by up to this factor.
+_VOCABULARY_RATIO = 1.5
+# Where no cut can get below the trigger, a further one must free this share of the window to be worth it.
+_WORTHWHILE_SHARE = 0.1
+# `selection.possible_tasks` only guesses. A message that it names stays if it takes at most this share of the
+# room: a larger one is more likely a pasted document or an observation than a task.
+_TASK_SHARE = 0.25
+
+
+class MessagePass(Pass):
+    """A strategy with a utilization: it replaces the oldest messages with one marker.
+
+    Args:
+        ceiling: A utilization at which it starts even below its trigger, as an earlier pass has begun a cut.
+        is_last_resort: Cut even if that only strips earlier markers of their previews.
+    """
+
+    def __init__(
+        self, draft: Draft, strategy: Offload, room: int, ceiling: float, *, is_last_resort: bool = False
+    ) -> None:
+        super().__init__(draft, strategy, room)
+        self._ceiling, self._is_last_resort = ceiling, is_last_resort
+        # A drop leaves a recap, unless the last resort needs even that room.
+        recap = 0 if is_last_resort else min(shortening.RECAP_TOKENS, int(room * _MARKER_SHARE / 2))
+        self._budget = min(strategy._max_tokens or recap, int(room * _MARKER_SHARE)) - markers.MARKER_TOKENS
+
+    def is_due(self) -> bool:
+        return self.pressure() > min(self.trigger, self._ceiling)
+
+    def run(self) -> None:
+        draft = self.draft
+        if not self.is_due() or self.strategy in draft.failed:
             return
-        _offload_media(draft, places)
+        chosen = self._choose()
+        has_more_than_markers = not all(selection.stands_for(draft.messages[index]) for index in chosen)
+        if chosen and (self._is_last_resort or (has_more_than_markers and not self._is_churn(chosen))):
+            self._offload(chosen)
+        if self.pressure() > self.trigger and self.strategy not in draft.failed:
+            message = f"{self.strategy!r} cannot get below {self.trigger:.0%}: {describe(draft.estimate())}"
+            draft.notes.append(Note("trigger_unreachable", message))
+
+    @cached_property
+    def _thinking_step(self) -> int | None:
+        """The current turn's first reply, if the model needs it to go on thinking.
+
+        With a thinking budget, Claude thinks only in a turn's first reply, and turns thinking off for a turn
+        that does not start with such a reply. A marker is a user message, so it must go before that reply.
+        """
+        messages = self.draft.messages
+        if not rules_of(self.draft.counter.target).thinks_once_per_turn:
+            return None
+        thinking = self.draft.counter.prepare(self.draft.request)[0].thinking
+        steps = [i for i in range(turn_start(messages), len(messages)) if messages[i].role == "assistant"]
+        thought = [any(isinstance(block, Reasoning) for block in messages[i].content) for i in steps]
+        return steps[0] if thinking and thinking.budget_tokens and not all(thought) else None
+
+    def _goes_last(self, unit: range) -> bool:
+        """The model is about to answer the newest unit, and needs the thinking step to go on thinking."""
+        return unit.stop == len(self.draft.messages) or unit.start == self._thinking_step
+
+    def _choose(self) -> list[int]:
+        """The messages to cut, by index. Take units by their sizes, measure, and take more if need be."""
+        draft, messages, count = self.draft, self.draft.messages, self.draft.estimate()
+        # How many tokens, as corrected, each token of a message's offline size stands for.
+        scale = max(1, count) / max(1, draft.counter.estimate(draft.request).tokens)
+        # A recap costs nothing to write, so it is measured below. Room is reserved for any other text.
+        is_recap = not self.strategy._max_tokens
+        reserve = 0 if is_recap else max(0, self._budget) * _VOCABULARY_RATIO
+        candidates = sorted(self._candidates(), key=self._goes_last)[::-1]
+        chosen: list[int] = []
+        while candidates and (pressure := self.pressure(count, reserve)) > self.when.target:
+            if self._goes_last(candidates[-1]) and pressure <= self.trigger:
+                break
+            excess = (count + reserve) * (1 - self.when.target / pressure) / scale
+            while True:
+                chosen += (unit := candidates.pop())
+                excess -= draft.size_of_messages(unit)
+                if excess <= 0 or not candidates or self._goes_last(candidates[-1]):
+                    break
+            chosen.sort()
+            recap = shortening.recap([messages[index] for index in chosen], self._budget) if is_recap else ""
+            marker = Message("user", "offloaded " * markers.MARKER_TOKENS + recap)
+            rest = self._spliced(messages, chosen, marker)
+            count = draft.sizes.estimate(replace(draft.request, messages=rest))
+        return chosen
+
+    def _spliced(self, items: Sequence[T], chosen: Sequence[int], marker: T) -> tuple[T, ...]:
+        """The messages, or their origins, with the marker in place of the chosen ones."""
+        at, gone = self._marker_index(chosen), set(chosen)
+        return (*items[:at], marker, *(items[index] for index in range(at, len(items)) if index not in gone))
+
+    def _marker_index(self, chosen: Sequence[int]) -> int:
+        return chosen[0] if self._thinking_step is None else min(chosen[0], self._thinking_step)
+
+    def _candidates(self) -> list[range]:
+        """The units that hold something which the strategy aims at, and nothing that must stay."""
+        draft, messages = self.draft, self.draft.messages
+        fixed = (index for index, message in enumerate(messages) if selection.is_fixed(message))
+        spared = selection.preserved(messages, self.selector, self.when.preserve_recent)
+        spared.update(fixed, selection.prompts(messages), selection.awaiting_results(messages))
+        spared.update(index for index, _ in selection.live_blocks(messages, draft.live_tools))
+        if not self._is_last_resort:
+            # What precedes the provider's own compaction costs nothing, and a marker there would not be read.
+            # The compaction is all that the model has of those messages, and no summarizer can read OpenAI's.
+            spared.update(range(draft.first_read), selection.latest_compaction(messages))
+            tasks, largest = selection.possible_tasks(messages), self.room * _TASK_SHARE
+            spared.update(index for index in tasks if draft.size_of(messages[index]) <= largest)
+        if (share := self.when.preserve_prompts) is not None:
+            answers = selection.answers(messages)
+            spared.update([answers[index] for index in spared if index in answers])
+            spared.update(selection.prompts_within(messages, draft.size_of, share * self.room))
+        if self.selector.exclude_tools:
+            for index in range(len(messages)):
+                if any(map(self.selector.excludes, self.selector.kinds_in(messages, index))):
+                    spared.add(index)
+        units = selection.units(messages)
+        return [unit for unit in units if spared.isdisjoint(unit) and any(map(self._is_wanted, unit))]
+
+    def _is_wanted(self, index: int) -> bool:
+        messages, selector = self.draft.messages, self.selector
+        if selection.stands_for(messages[index]) and (mark := messages[index].content[0].offloaded):
+            # Folding the last marker into the next keeps markers from piling up.
+            return selector.matches("other") or mark.method == self.strategy.method
+        if self.when.threshold is None:
+            return selector.matches_message(messages, index)
+        blocks: list[Block | Json] = list(messages[index].content)
+        if selector.what == "media":
+            blocks += [part for block in blocks for part in parts_of(block)]
+        aimed = (block for block in blocks if selector.matches(selector.kind_of(block, messages, index)))
+        return any(self.draft.size_of(as_ordinary(block)) > self.threshold for block in aimed)
+
+    def _is_churn(self, chosen: Sequence[int]) -> bool:
+        """Whether a cut is too small to be worth breaking the prompt cache for.
+
+        If the content that must stay holds a request above the trigger, each turn would otherwise cut again.
+        """
+        draft, messages, count = self.draft, self.draft.messages, self.draft.estimate()
+        if count.high > self.room or not any(map(selection.stands_for, messages)):
+            return False
+        prompts, window = selection.prompts(messages), draft.sizes.window
+        trigger, head = self.trigger * window, count.breakdown["system"] + count.breakdown["tools"]
+        fixed = sum(draft.size_of(m) for i, m in enumerate(messages) if i in prompts or selection.is_fixed(m))
+        # With a low trigger and room to spare, a cut on every turn is what was asked for.
+        is_crowded = trigger > 0 and (head > trigger or head + fixed > window / 2)
+        worthwhile = min(count - trigger, window * _WORTHWHILE_SHARE)
+        return is_crowded and draft.size_of_messages(chosen) < worthwhile
+
+    def _offload(self, chosen: Sequence[int]) -> None:
+        draft, messages = self.draft, self.draft.messages
+        content, size = tuple(messages[index] for index in chosen), draft.size_of_messages(chosen)
+        reference = draft.hold(content)
+        budget = min(self._budget, size // 2 - markers.MARKER_TOKENS)
+        if (shortened := draft.shorten(self.strategy, content, budget)) is None:
+            return
+        kinds = tuple(sorted(selection.count_kinds(messages, chosen).items()))
+        offloaded = Offloaded(reference=reference, method=self.strategy.method, messages=kinds)
+        lines, shown = retrieval.count_lines(content), shortening.ends(shortened, max(0, budget))
+        marker = Message("user", Text(markers.marker_text(offloaded, lines, shown), offloaded=offloaded))
+        if (saved := size - draft.size_of(marker)) <= 0:
+            return
+        entry = markers.entry_for(marker.text, offloaded, None, with_text=True)
+        action = draft.action(self.strategy.method, "messages", chosen, saved, reference)
+        draft.steps.append(markers.Step(action, entry[0], entry))
+        draft.origins = self._spliced(draft.origins, chosen, draft.origins[chosen[0]])
+        draft.rewrite(self._spliced(messages, chosen, marker), self._marker_index(chosen))
 
 
-def halve_media(draft: Draft) -> None:
-    """After a refusal that gave no figures, offload the oldest files that hold half of the bytes."""
-    files = _files(draft)
-    before = [0, *accumulate(len(media.data or b"") + 1 for media in files.values())]
-    _offload_media(draft, list(files)[: bisect_left(before, before[-1] / 2)])
+def make_room(draft: Draft, last_resort: LastResort, room: int) -> bool:
+    """Go through the last resort's stages, oldest content first, until the request fits. Say if any cut.
 
-
-def _files(draft: Draft) -> dict[Place, Media]:
-    """The media that may go, in the order that it should: oldest first, and that of the two prompts last."""
-    files, prompts = {}, selection.prompts(draft.messages)
-    for index, message in sorted(enumerate(draft.messages), key=lambda pair: pair[0] in prompts):
-        for position, block in enumerate(() if selection.is_fixed(message) else message.content):
-            if isinstance(block, Media):
-                files[Place(index, (position,), "media")] = block
-            for at, part in enumerate(block.content if isinstance(block, ToolResult) else ()):
-                if isinstance(part, Media):
-                    files[Place(index, (position, at), "media")] = part
-    return files
-
-
-def _excess(draft: Draft, breach: Breach, order: Sequence[int]) -> list[Place]:
-    """Where the files are that mend a breach, which was found with the messages in that order."""
-    # One object may stand in a message several times.
-    wanted = Counter((order[index], id(media)) for index, media in breach.excess)
-    files, chosen = _files(draft), []
-    for place, media in files.items():
-        if wanted[place.index, id(media)]:
-            wanted[place.index, id(media)] -= 1
-            chosen.append(place)
-    if chosen and breach.is_on_all:
-        alike = [place for place, media in files.items() if type(media) is type(files[chosen[0]])]
-        newest = {*selection.prompts(draft.messages), len(order) - 1}
-        chosen += [place for place in alike[: int(len(alike) * _MEDIA_SHARE)] if place.index not in newest]
-    return chosen
-
-
-def _offload_media(draft: Draft, places: Iterable[Place]) -> None:
-    BlockPass(draft, Offload.drop("media")).shrink(sorted(set(places)), must_go=True)
+    A live skill or plan is spared the first time through.
+    """
+    if draft.narrowed(room)[1].high <= room:
+        return False
+    reached: dict[str, None] = {}
+    for live_tools, (name, strategy) in product((draft.live_tools, {}), last_resort.stages()):
+        # How much to take is only a guess where the count's range is wide, so a stage may have to run again.
+        while (count := draft.narrowed(room)[1]).high > room:
+            before, draft.live_tools = draft.request, live_tools
+            if strategy._conditions.utilization:
+                MessagePass(draft, strategy, room, 1, is_last_resort=True).run()
+            else:
+                blocks = BlockPass(draft, strategy)
+                places = blocks.places(with_retrieved=True)
+                if name == "previews":  # only what was shortened before
+                    places = (place for place in places if place.block.offloaded)
+                share = 1 - last_resort.TARGET * room / count.high
+                blocks.shrink(places, enough=draft.counter.estimate(before).tokens * share)
+            if draft.request is before:
+                break
+            reached[name] = None
+    if reached:
+        draft.notes.append(Note("last_resort", f"to fit, these were cut: {', '.join(reached)}"))
+    return bool(reached)

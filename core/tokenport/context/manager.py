@@ -7,14 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self, Unpack
 
-from tokenport.context import markers
-from tokenport.context.checkpoints import Checkpoint
+from tokenport.context import cutting, drafts, markers, stores
 from tokenport.context.conversations import Records
-from tokenport.context.cutting import BlockPass, Draft
-from tokenport.context.fitting import Fit, FitEvent, FitResult, FittedReply, Setup
-from tokenport.context.measuring import FitCounter, learn_window, room_for
-from tokenport.context.retrieval import RETRIEVAL_TOOL, Retriever, is_offered
-from tokenport.context.stores import MemoryStore, Store, check_store
+from tokenport.context.fitting import Fit, FitEvent, FitResult, FittedReply
+from tokenport.context.retrieval import RETRIEVAL_TOOL, Retriever
+from tokenport.context.selection import Content
+from tokenport.context.stores import MemoryStore, Store
 from tokenport.context.strategies import Pipeline, Strategies, descriptions_of_0_2
 from tokenport.errors import InputError, InputTypeError, ProviderError, StoreError, check_optional, check_type
 from tokenport.json_values import value_at
@@ -76,13 +74,13 @@ class ContextManager:
         """
         self.model = check_type(model, Model, "model")
         check_optional(summarizer, Model, "summarizer")
-        self.store: Store = MemoryStore() if store is None else check_store(store)
+        self.store: Store = MemoryStore() if store is None else stores.check_store(store)
         self.conversation_id: str | None = None
         self._pipeline, self._summarizer = Pipeline(strategies, model, summarizer), summarizer
-        self._keeps_history, self._sizes = False, FitCounter
+        self._keeps_history = self._is_hopeful = False
         # Its conversations are shallow copies, and so share these two.
         self._learned_limits: dict[int, dict[str, int]] = {}
-        self._recent: BoundedCache[str, str] = BoundedCache(_RECENT_CHARACTERS, len)
+        self._recent: markers.Recent = BoundedCache(_RECENT_CHARACTERS, len)
 
     def conversation(self, id: str | None, *, keeps_history: bool = False) -> Self:
         """Make a manager whose cuts, retrieval and deletion are one conversation's alone.
@@ -150,13 +148,10 @@ class ContextManager:
                 tools = fields["tools"] = list(tools)
             elif tools is None and isinstance(messages, Mapping):  # a whole body
                 tools = messages.get("tools") or value_at(messages, "toolConfig.tools")
-            given = self._read(messages, fields)
-            history, tools = self._with_retrieval_tool(given, tools)
-            own_tools = None if history is given else given.request.tools
+            history = self._read(messages, fields)
             history = history if last is None else self._with_usage(history, last)
             try:
-                fit = Fit(self._setup(), history, dry_run=dry_run, tools=tools, own_tools=own_tools)
-                return fit.run(refusal).result
+                return self._new_fit(self.model, history, dry_run=dry_run, tools=tools).run(refusal).result
             except ProviderError as error:
                 if after is None or error is not refusal:
                     raise
@@ -186,9 +181,9 @@ class ContextManager:
             The message with its large blocks offloaded or, if the store failed, as it was.
         """
         request = counter_of(self.model).read(history).append(check_type(message, Message, "message"))
-        draft = Draft(request, self.model, self.store, FitCounter(self.model, request))
+        draft = drafts.Draft(request, drafts.FitCounter(self.model, request), self.store)
         try:
-            for blocks in (BlockPass(draft, strategy) for strategy in self._pipeline.strategies):
+            for blocks in (cutting.BlockPass(draft, strategy) for strategy in self._pipeline.strategies):
                 if blocks.when.utilization is None and not blocks.when.payback:
                     blocks.shrink(each for each in blocks.places() if each.index == len(request.messages) - 1)
             if draft.steps:
@@ -302,7 +297,7 @@ class ContextManager:
         """`retrieve`, without blocking the event loop."""
         return await threads.run_blocking(lambda: self.retrieve(call, history))
 
-    def original(self, reference: str) -> markers.Content:
+    def original(self, reference: str) -> Content:
         """Read offloaded content back, whole.
 
         Args:
@@ -315,7 +310,9 @@ class ContextManager:
             StoreError: The store failed, or does not hold the content for this conversation.
         """
         store = self.store if self.conversation_id is None else self._records
-        return markers.original(store, reference).content
+        if not (record := stores.read_record(store, check_type(reference, str, "reference"))):
+            raise stores.not_stored(reference)
+        return record.content
 
     def delete(self, messages: Messages | None = None, **fields: Unpack[RequestFields]) -> None:
         """Delete what was offloaded from a conversation, with its summaries and its remembered cuts.
@@ -337,46 +334,32 @@ class ContextManager:
             return self._records.delete((), ())
         request = self._read(messages, fields).request
         for model in candidates(self.model):  # cuts are remembered under the window that the fits went by
-            learn_window(model, request)
+            drafts.learn_window(model, request)
         return self._records.delete(request.messages, self._checkpoints(request))
 
     @property
     def _records(self) -> Records:
         return Records(self.store, self.conversation_id, self._keeps_history, self._recent)
 
-    def _setup(self, model: Model | None = None, index: int = 0) -> Setup:
-        """`model` and `index` pick one of a `FallbackModel`'s models. Two of them may have the same id."""
+    def _new_fit(self, model: Model, history: SourcedRequest, index: int = 0, **how: Any) -> Fit:
+        """`index` says which of a `FallbackModel`'s models this is. Two of them may have the same id."""
         limits = self._learned_limits.setdefault(index, {})
-        return Setup(model or self.model, self._pipeline, self._records, limits, self._sizes)
+        return Fit(model, history, self._pipeline, self._records, limits, self._is_hopeful, **how)
 
-    def _checkpoints(self, request: Request) -> Iterator[Checkpoint]:
+    def _checkpoints(self, request: Request) -> Iterator[markers.Checkpoint]:
         """Those of this history under this manager's settings, and then under the defaults of release 0.2."""
         request = replace(request, messages=markers.recognize(request.messages, self.store)[0])
         for model in candidates(self.model):
-            setup, (room, _) = self._setup(model), room_for(model, request, None)
-            yield from setup.checkpoints(request, room).stored()
-            unnamed = replace(setup, records=Records(self.store))
-            for strategies in {self._pipeline.description, *descriptions_of_0_2(self._summarizer)}:
-                yield from unnamed.checkpoints(request, room, strategies).stored()
+            room, own = drafts.room_for(model, request, None)[0], self._pipeline.description
+            yield from self._records.checkpoints(model, request, room, own).stored()
+            for strategies in {own, *descriptions_of_0_2(self._summarizer)}:
+                yield from Records(self.store).checkpoints(model, request, room, strategies).stored()
 
     def _read(self, messages: Messages, fields: RequestFields) -> SourcedRequest:
         counter, rest = counter_of(self.model), dict(fields)
         system, tools = rest.pop("system", None), rest.pop("tools", None)
         history = read_history(messages, system=system, tools=tools, prefer=counter.format)
         return replace(history, request=counter.read(history.request, **rest)) if rest else history
-
-    def _with_retrieval_tool(self, history: SourcedRequest, tools: Any) -> tuple[SourcedRequest, Any]:
-        """The history to fit, and the tools to send. The retrieval tool joins those of a caller's own SDK.
-
-        It is there from the first call on, since a change of tools voids the provider's whole cache.
-        """
-        counter = counter_of(self.model)
-        if tools is None:
-            return history, None
-        offered = sdks.with_tool(tools, RETRIEVAL_TOOL, history, counter.target)
-        if offered is None or is_offered(history.request):
-            return history, tools
-        return replace(history, request=counter.read(history.request, tools=offered)), offered
 
     def _with_usage(self, history: SourcedRequest, last: tuple[FitResult, Any]) -> SourcedRequest:
         """Put a response's usage on the last reply. A projection checks that it describes this history."""
@@ -408,8 +391,9 @@ class _Sending(Attempts):
         while not self._is_fitted:
             try:
                 with reporting_failure(self.model, "fit"):
-                    setup = self._manager._setup(self.model, self.index)
-                    self._fit = Fit(setup, self._history, self.options, sends=True).run()
+                    self._fit = self._manager._new_fit(
+                        self.model, self._history, self.index, options=self.options, sends=True
+                    ).run()
                 self._is_fitted = True
             except ProviderError as error:
                 self.failed(error, "fit")

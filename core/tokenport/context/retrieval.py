@@ -7,27 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate, chain, islice, zip_longest
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
-from tokenport.context import markers
-from tokenport.context.selection import as_ordinary, call_of
-from tokenport.context.stores import Store
+from tokenport.context.selection import Content, as_ordinary, call_of
+from tokenport.context.stores import Record, Store, not_stored, read_record, walk
 from tokenport.counting.media import document_text, pdf_page_texts, read_pdf
 from tokenport.counting.text import head
 from tokenport.errors import InputError, StoreError
 from tokenport.json_values import compact_json
-from tokenport.messages import JsonObject, Message, Request, Tool
-from tokenport.messages.blocks import (
-    Block,
-    Document,
-    Json,
-    Media,
-    Opaque,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolResult,
-)
+from tokenport.messages import Block, Document, Json, JsonObject, Media, Message, Opaque, Request, Text, Tool
+from tokenport.messages.blocks import ToolCall, ToolResult
 
 # Longer lines count as several, so that a line range can reach into minified JSON.
 _LINE_WIDTH = 200
@@ -99,9 +88,9 @@ class Retriever:
                 can_search = ", or words to search for" * (self.references is not None)
                 raise InputError(f"give the reference from an [offloaded ...] marker{can_search}")
             return [Text(self._search(query, self.references))]
-        record = markers.original(self.store, reference)
-        if self.only_these and reference not in (self.references or ()):
-            raise markers.not_stored(reference)
+        record = read_record(self.store, reference)
+        if not record or (self.only_these and reference not in (self.references or ())):
+            raise not_stored(reference)
         first, last = _line_number(arguments, "start_line") or 1, _line_number(arguments, "end_line")
         if query.strip():
             return [Text(self._search(query, [reference], slice(first - 1, last)))]
@@ -131,7 +120,7 @@ class Retriever:
 
     def _search(self, query: str, references: Iterable[str], within: slice = slice(None)) -> str:
         """Search these records and all that they refer to. `within` narrows the lines of the first."""
-        found = markers.walk(self.store, references, skip_unreadable=True)
+        found = walk(self.store, references, skip=True)
         lines = [line for reference, record in found.items() if record for line in _lines(reference, record)]
         first, numbers = next(iter(found), None), range(1, len(lines) + 1)[within]
         lines = [line for line in lines if line.reference != first or line.number in numbers]
@@ -175,7 +164,7 @@ def _around(hits: Sequence[range], lines: Sequence[Line]) -> Iterator[str]:
         previous = title
 
 
-def _lines(reference: str, record: markers.Record) -> Iterator[Line]:
+def _lines(reference: str, record: Record) -> Iterator[Line]:
     """A record's lines, each with the call or the message that it is part of."""
     calls: dict[str, str] = {}
     blocks: list[Block | Json]
@@ -203,7 +192,7 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def count_lines(content: markers.Content) -> int:
+def count_lines(content: Content) -> int:
     return max(1, sum(len(split_lines(text + "\n")) for text, _ in passages(content)))
 
 
@@ -275,9 +264,8 @@ def _spellings(text: str) -> str:
     """A pattern for the text as it is, and as it stands in a JSON string, even one inside another."""
     spellings = {text, re.sub(r'(?<=":) |(?<=,) (?=")', "", text)}  # structured results are shown compactly
     for _ in range(2):
-        spellings |= {
-            json.dumps(each, ensure_ascii=ascii)[1:-1] for each in spellings for ascii in (True, False)
-        }
+        quoted = [json.dumps(each, ensure_ascii=ascii) for each in spellings for ascii in (True, False)]
+        spellings.update(each[1:-1] for each in quoted)
     return "|".join(map(re.escape, sorted(spellings, key=lambda each: (-len(each), each))))
 
 
@@ -357,14 +345,15 @@ def excerpt(text: str, width: int = _EXCERPT_WIDTH) -> str:
     return line if len(line) <= width else line[:width] + "…"
 
 
-def transcript(content: Iterable[Message | Block | Json]) -> str:
+def transcript(content: Content) -> str:
     return "\n".join(text for text, _ in passages(content))
 
 
-def passages(
-    content: Iterable[Message | Block | Json], in_message: bool = False
-) -> Iterator[tuple[str, Media | None]]:
-    """Yield the transcript's passages, each with the file that it stands for if text cannot show that."""
+def passages(content: Content, in_message: bool = False) -> Iterator[tuple[str, Media | None]]:
+    """Yield the transcript's passages, each with the file that it stands for if text cannot show that.
+
+    Reasoning is left out, since only the model that made it may read it.
+    """
     for given in content:
         match part := given if isinstance(given, Message) else as_ordinary(given):
             case Message():
@@ -388,12 +377,8 @@ def passages(
                 text = _text_of(part)
                 label = " ".join(filter(None, [type(part).__name__.lower(), part.name or part.url]))
                 yield (f"[{label}]\n{text}", None) if text else (f"[{label}]", part)
-            case Reasoning():
-                pass  # only the model that made it may read it
             case Opaque():
                 yield compact_json(part.data), None
-            case _:
-                assert_never(part)
 
 
 def _text_of(media: Media) -> str | None:

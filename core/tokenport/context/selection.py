@@ -1,4 +1,8 @@
-"""A history as a fit sees it: kinds of block, prompts, and calls paired with their results."""
+"""What a cut may take from a history, and what must stay.
+
+It tells the kinds of block that strategies aim at, finds the user's prompts and what the model still needs,
+and pairs calls with their results. Nothing here counts tokens or asks a store.
+"""
 
 import math
 import re
@@ -13,32 +17,28 @@ from tokenport.formats.fields import Fields
 from tokenport.formats.openai.responses import read_part
 from tokenport.formats.shapes import put, remove
 from tokenport.json_values import as_list, compact_json, value_at
-from tokenport.messages import Block, Json, Media, Message, Opaque, ResultBlock, Text, ToolCall, ToolResult
+from tokenport.messages import Block, Json, Media, Message, Offloaded, Opaque, Text, ToolCall, ToolResult
+from tokenport.messages.blocks import Measurement
 from tokenport.messages.caches import Memo
 
-What: TypeAlias = Literal[
-    "everything",
-    "tool_use",
-    "tool_results",
-    "failed_results",
-    "tool_arguments",
-    "user_text",
-    "assistant_text",
-    "media",
-]
+ToolAim: TypeAlias = Literal["everything", "tool_use", "tool_results", "failed_results", "tool_arguments"]
+What: TypeAlias = Literal[ToolAim, "user_text", "assistant_text", "media"]
 Kinds: TypeAlias = tuple[str, ...]
+Content: TypeAlias = Sequence[Message | Block | Json]
+"""What a cut takes: one block, or whole messages."""
 
-TOOL_CATEGORIES = {
-    "everything": ("result", "failed"),
-    "tool_use": ("result", "failed", "arguments"),
-    "tool_results": ("result", "failed"),
-    "failed_results": ("failed",),
-    "tool_arguments": ("arguments",),
+# For each kind that names a tool, the aims that take it.
+_AIMS = {
+    "result": ("everything", "tool_use", "tool_results"),
+    "failed": ("everything", "tool_use", "tool_results", "failed_results"),
+    "arguments": ("tool_use", "tool_arguments"),
 }
 # An agent without tool calls ends its reply with the command to run: in a code fence, or in a tag.
 _ENDS_IN_A_COMMAND = re.compile(r"(```|</[\w-]+>)\s*\Z")
-
 _SHORT_TURN = 200
+
+
+# Kinds of block
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,12 @@ class Selector:
     tools: frozenset[str] | None = None
     exclude_tools: frozenset[str] = frozenset()
 
-    @property
-    def takes_arguments(self) -> bool:
-        return "arguments" in TOOL_CATEGORIES.get(self.what, ())
-
     def matches(self, kind: str) -> bool:
         category, _, tool = kind.partition(":")
-        if category not in ("result", "failed", "arguments"):
+        if category not in _AIMS:
             return self.tools is None and self.what in ("everything", kind)
-        if self.excludes(kind) or (self.tools is not None and tool not in self.tools):
-            return False
-        return category in TOOL_CATEGORIES.get(self.what, ())
+        is_chosen = tool not in self.exclude_tools and (self.tools is None or tool in self.tools)
+        return is_chosen and self.what in _AIMS[category]
 
     def excludes(self, kind: str) -> bool:
         return ":" in kind and kind.partition(":")[2] in self.exclude_tools
@@ -72,38 +67,37 @@ class Selector:
         return any(map(self.matches, self.kinds_in(messages, index)))
 
     def kind_of(self, block: Block | Json, messages: Sequence[Message], index: int) -> str:
-        """A call's kind is `other`, except that a selector that aims at arguments sees `arguments:TOOL`."""
-        if self.takes_arguments and isinstance(call := as_ordinary(block), ToolCall):
-            return f"arguments:{call.name}"
-        return kind_of(block, messages, index)
+        """The kind of a block of `messages[index]`. An offloaded block keeps the kind that it had.
+
+        A call's kind is `other`, except that a selector that aims at arguments sees `arguments:TOOL`.
+        """
+        match block := as_ordinary(block):
+            case ToolCall() if self.what in _AIMS["arguments"]:
+                return f"arguments:{block.name}"
+            case _ if block.offloaded and block.offloaded.kind:
+                return block.offloaded.kind
+            case ToolResult():
+                tool = block.name or getattr(call_of(block, messages, index), "name", "")
+                return f"failed:{tool}" if block.is_error else f"result:{tool}"
+            case Text() if messages[index].role != "system":
+                return f"{messages[index].role}_text"
+        return "media" if isinstance(block, Media) else "other"
 
     def kinds_in(self, messages: Sequence[Message], index: int) -> Kinds:
-        calls = calls_in(messages[index]) if self.takes_arguments else ()
-        return (*kinds_in(messages, index), *(self.kind_of(call, messages, index) for call in calls))
+        blocks = messages[index].content
+        kinds = {self.kind_of(block, messages, index) for block in blocks}
+        kinds.update("media" for block in blocks for part in parts_of(block) if is_media(part))
+        return tuple(sorted(kinds)) or ("other",)
 
 
-def kind_of(block: Block | Json, messages: Sequence[Message], index: int) -> str:
-    """The kind of a block of `messages[index]`. An offloaded block keeps the kind that it had."""
-    if block.offloaded and block.offloaded.kind:
-        return block.offloaded.kind
-    match block := as_ordinary(block):
-        case ToolResult():
-            tool = block.name or getattr(call_of(block, messages, index), "name", "")
-            return f"failed:{tool}" if block.is_error else f"result:{tool}"
-        case Text() if messages[index].role != "system":
-            return f"{messages[index].role}_text"
-        case Media():
-            return "media"
-    return "other"
+EVERYTHING = Selector("everything")
+"""It sees the kinds as markers store them."""
 
 
-def kinds_in(messages: Sequence[Message], index: int) -> Kinds:
-    kinds = set()
-    for block in map(as_ordinary, messages[index].content):
-        kinds.add(kind_of(block, messages, index))
-        if isinstance(block, ToolResult) and any(map(is_media, block.content)):
-            kinds.add("media")
-    return tuple(sorted(kinds)) or ("other",)
+def parts_of(block: Block | Json) -> Sequence[Block | Json]:
+    """What a tool's result holds. Any other block is its own only part."""
+    block = as_ordinary(block)
+    return block.content if isinstance(block, ToolResult) else [block]
 
 
 def is_media(block: Block | Json) -> bool:
@@ -125,20 +119,51 @@ def count_kinds(messages: Sequence[Message], indices: Iterable[int]) -> Counter[
     """How many of these messages hold each set of kinds, with markers counted as what they replaced."""
     counts: Counter[Kinds] = Counter()
     for index in indices:
-        counts.update(dict(stands_for(messages[index])) or [kinds_in(messages, index)])
+        counts.update(dict(stands_for(messages[index])) or [EVERYTHING.kinds_in(messages, index)])
     return counts
 
 
 def preserved(messages: Sequence[Message], selector: Selector, preserve_recent: float) -> set[int]:
     """The indices of the newest matching messages: that many, or that share if it is below 1."""
-    how_many = int(preserve_recent)
+    indices = (index for index in reversed(range(len(messages))) if not stands_for(messages[index]))
+    newest: Iterable[int] = (index for index in indices if selector.matches_message(messages, index))
     if 0 < preserve_recent < 1:
-        whole = count_kinds(messages, range(len(messages)))
+        whole, newest = count_kinds(messages, range(len(messages))), list(newest)
         matching = sum(count for kinds, count in whole.items() if any(map(selector.matches, kinds)))
-        matching = matching or len(list(_newest_matching(messages, selector)))  # no kind is `arguments`
-        # Rounded first, because 0.07 * 100 is a hair above 7.
-        how_many = math.ceil(round(preserve_recent * matching, 9))
-    return set(islice(_newest_matching(messages, selector), min(how_many, len(messages))))
+        # No stored kind is `arguments`. The product is rounded first, because 0.07 * 100 is a hair above 7.
+        preserve_recent = math.ceil(round(preserve_recent * (matching or len(newest)), 9))
+    return set(islice(newest, min(int(preserve_recent), len(messages))))
+
+
+# Markers among blocks
+
+
+def marks_in(parts: Iterable[Message | Block | Json]) -> Iterator[Offloaded]:
+    for part in parts:
+        if not isinstance(part, Message) and part.offloaded:
+            yield part.offloaded
+        if isinstance(part, Message | ToolResult):
+            yield from marks_in(part.content)
+
+
+def references_in(parts: Iterable[Message | Block | Json]) -> Iterator[str]:
+    return (mark.reference for mark in marks_in(parts))
+
+
+def with_measurement(parts: Iterable[Any], measured: Measurement | None) -> tuple[Any, ...]:
+    """These messages or blocks, with `Offloaded.measured` set on each marker among them."""
+
+    def noted(part: Any) -> Any:
+        if all(mark.measured == measured for mark in marks_in([part])):
+            return part
+        if isinstance(part, Message) or not part.offloaded:
+            return replace(part, content=with_measurement(part.content, measured))
+        return replace(part, offloaded=replace(part.offloaded, measured=measured))
+
+    return tuple(map(noted, parts))
+
+
+# The user's messages
 
 
 def prompts(messages: Sequence[Message]) -> set[int]:
@@ -147,17 +172,14 @@ def prompts(messages: Sequence[Message]) -> set[int]:
     Text that shares a message with tool results may be the user's, or a reminder that the agent's loop added.
     There is no telling, so both it and the last plain prompt before it are returned.
     """
-    indices = range(len(messages))
-    found = set(islice((i for i in indices if _is_from_user(messages[i])), 1))
-    beside_results = None
-    for index in (i for i in reversed(indices) if _is_from_user(messages[i])):
+    first = islice((index for index, message in enumerate(messages) if _is_from_user(message)), 1)
+    beside_results: list[int] = []
+    for index in _users_backwards(messages):
         if not (results := len(_answered_ids(messages[index]))):
-            found.add(index)
-            break
-        if beside_results is None and len(messages[index].content) > results:
-            beside_results = index
-            found.add(index)
-    return found
+            return {*first, *beside_results[:1], index}
+        if len(messages[index].content) > results:
+            beside_results.append(index)
+    return {*first, *beside_results[:1]}
 
 
 def possible_tasks(messages: Sequence[Message]) -> set[int]:
@@ -167,19 +189,11 @@ def possible_tasks(messages: Sequence[Message]) -> set[int]:
     message looks like the current prompt, but the task is an earlier one: either the latest user message
     without media, or the latest that does not follow another user message.
     """
-
-    def run_before(index: int) -> list[Message]:
-        return list(takewhile(_is_from_user, map(messages.__getitem__, reversed(range(index)))))
-
-    latest_first = [
-        index
-        for index in reversed(range(len(messages)))
-        if _is_from_user(messages[index]) and not _answered_ids(messages[index])
-    ]
-    if not latest_first or not any(map(_answered_ids, run_before(latest_first[0]))):
+    plain = [index for index in _users_backwards(messages) if not _answered_ids(messages[index])]
+    if not plain or _opens_a_turn(messages, plain[0]):
         return set()
-    without_media = (i for i in latest_first if not any(map(is_media, messages[i].content)))
-    opening = (i for i in latest_first if not run_before(i))
+    without_media = (i for i in plain if not any(map(is_media, messages[i].content)))
+    opening = (i for i in plain if not (i and _is_from_user(messages[i - 1])))
     return {*islice(without_media, 1), *islice(opening, 1)}
 
 
@@ -190,19 +204,16 @@ def prompts_within(messages: Sequence[Message], size_of: Callable[[Message], int
     ones, each newest first. The others follow tool results, and may be the agent's loop's. Of those, a
     screenshot is left out, and a reminder that is repeated counts once.
     """
-    opening: list[int] = []
+    opening: dict[int, bool] = {}  # whether each is long
     others: dict[str, int] = {}
-    for index in reversed(range(len(messages))):
-        if _is_from_user(message := messages[index]) and _opens_a_turn(messages, index):
-            opening.append(index)
-        elif _is_from_user(message) and message.text and not any(map(is_media, message.content)):
-            others.setdefault(message.text, index)
     found, answer_to = set[int](), answers(messages)
-
-    def is_long(index: int) -> bool:
-        return size_of(messages[index]) + size_of(messages[answer_to.get(index, index)]) > _SHORT_TURN
-
-    for index in (*sorted(opening, key=is_long), *others.values()):
+    for index in _users_backwards(messages):
+        message, answer = messages[index], messages[answer_to.get(index, index)]
+        if _opens_a_turn(messages, index):
+            opening[index] = size_of(message) + size_of(answer) > _SHORT_TURN
+        elif message.text and not any(map(is_media, message.content)):
+            others.setdefault(message.text, index)
+    for index in (*sorted(opening, key=opening.__getitem__), *others.values()):
         turn = {index, answer_to.get(index, index)} - found
         if (size := sum(size_of(messages[each]) for each in turn)) <= budget:
             found, budget = found | turn, budget - size
@@ -222,6 +233,15 @@ def answers(messages: Sequence[Message]) -> dict[int, int]:
     return found
 
 
+def _users_backwards(messages: Sequence[Message]) -> Iterator[int]:
+    return (index for index in reversed(range(len(messages))) if _is_from_user(messages[index]))
+
+
+def _is_from_user(message: Message) -> bool:
+    is_state = message.content and all(isinstance(b, Text) and _state_in(b) for b in message.content)
+    return message.role == "user" and not (stands_for(message) or is_state)
+
+
 def _opens_a_turn(messages: Sequence[Message], index: int) -> bool:
     run = takewhile(_is_from_user, map(messages.__getitem__, range(index, -1, -1)))
     return not any(map(_answered_ids, run))
@@ -236,28 +256,23 @@ def is_observation(messages: Sequence[Message], index: int) -> bool:
     return bool(follows_command or _answered_ids(previous))
 
 
+# What the model still needs
+
+
 def newest_exchange(messages: Sequence[Message]) -> range:
-    """The model's last reply, and what has come since, which it has yet to see."""
-    return range(reply_start(messages), len(messages))
+    """The model's last reply, which may be several messages long, and what has come since.
 
-
-def reply_start(messages: Sequence[Message]) -> int:
-    """Where the model's last reply starts, which may be several messages long. Without one, 0."""
+    Before there is a reply, that is the whole history.
+    """
     later = reversed(range(1, len(messages)))
     replies = (index for index in later if messages[index].role == "assistant" != messages[index - 1].role)
-    return next(replies, 0)
+    return range(next(replies, 0), len(messages))
 
 
 def settled(messages: Sequence[Message]) -> set[int]:
     """What is never old: the newest exchange, and each fixed message with its calls or results."""
     fixed = (unit for unit in units(messages) if any(is_fixed(messages[index]) for index in unit))
     return set(newest_exchange(messages)).union(*fixed)
-
-
-def calls_since(messages: Sequence[Message], start: int) -> list[int]:
-    """The lengths above `start` at which the history was sent to the model, or is about to be."""
-    is_reply = [message.role == "assistant" for message in messages[start:]] + [True]
-    return [start + at for at in range(1, len(is_reply)) if is_reply[at] and not is_reply[at - 1]]
 
 
 def live_blocks(messages: Sequence[Message], tools: Mapping[str, Sequence[str]]) -> set[tuple[int, int]]:
@@ -273,22 +288,23 @@ def live_blocks(messages: Sequence[Message], tools: Mapping[str, Sequence[str]])
         for position, block in enumerate(message.content):
             if state := _state_in(block):
                 latest[state] = {(index, position)}
-            elif isinstance(block, ToolCall) and block.name in tools:
-                subject = repr([block.name, *map(block.arguments.get, tools[block.name])])
+            elif isinstance(block, ToolCall) and tools and (subject := _subject_of(block, tools)):
                 waiting[block.id or block.name] = subject, (index, position)
-            elif isinstance(block, ToolCall) and tools and _reads_skill(block):
-                waiting[block.id or block.name] = repr(sorted(block.arguments.items())), (index, position)
-            elif isinstance(block, ToolResult) and (
-                call := waiting.pop(block.call_id or block.name or "", None)
-            ):
-                latest |= {} if block.is_error else {call[0]: {call[1], (index, position)}}
+            elif isinstance(block, ToolResult):
+                call = waiting.pop(block.call_id or block.name or "", None)
+                if call and not block.is_error:
+                    latest[call[0]] = {call[1], (index, position)}
     return set().union(*latest.values())
 
 
-def _reads_skill(call: ToolCall) -> bool:
-    """Some agents, such as those of deepagents, load a skill by reading its file with their usual tool."""
+def _subject_of(call: ToolCall, tools: Mapping[str, Sequence[str]]) -> str | None:
+    """Which skill or plan a call is about, if any."""
+    if call.name in tools:
+        return repr([call.name, *map(call.arguments.get, tools[call.name])])
+    # Some agents, such as those of deepagents, load a skill by reading its file with their usual tool.
     paths = (value for value in call.arguments.values() if isinstance(value, str))
-    return "read" in call.name.lower() and any(path.endswith("SKILL.md") for path in paths)
+    reads_skill = "read" in call.name.lower() and any(path.endswith("SKILL.md") for path in paths)
+    return repr(sorted(call.arguments.items())) if reads_skill else None
 
 
 def _state_in(block: Block) -> str | None:
@@ -297,8 +313,12 @@ def _state_in(block: Block) -> str | None:
 
 def latest_compaction(messages: Sequence[Message]) -> set[int]:
     """The message that holds the provider's own summary of what came before it, if there is one."""
-    holders = (i for i in reversed(range(len(messages))) if any(map(_is_compaction, messages[i].content)))
-    return set(islice(holders, 1))
+    blocks = ((index, block) for index, message in enumerate(messages) for block in message.content)
+    holders = [i for i, b in blocks if isinstance(b, Opaque) and b.data.get("type") == "compaction"]
+    return set(holders[-1:])
+
+
+# Calls and their results
 
 
 def units(messages: Sequence[Message]) -> list[range]:
@@ -308,9 +328,9 @@ def units(messages: Sequence[Message]) -> list[range]:
     for index, message in enumerate(messages):
         answered = _answered_ids(message)
         start = min((callers.get(call_id, index) for call_id in answered), default=index)
-        if start == index and answered and message.role == "user" and starts:
-            start = starts[-1]  # results without ids answer the calls before them
-        elif start == index and index and message.role == "assistant" and _is_unfinished(messages[index - 1]):
+        # Results without ids answer the calls before them, and a reply may go on from the message before.
+        goes_on = message.role == "assistant" and _is_unfinished(messages[index - 1])
+        if start == index > 0 and ((answered and message.role == "user") or goes_on):
             start = starts[-1]
         while starts and starts[-1] > start:
             starts.pop()
@@ -352,21 +372,6 @@ def _answered_ids(message: Message) -> list[str]:
 def _is_unfinished(message: Message) -> bool:
     """Some loops store one reply as several messages, whose reasoning and calls must not be parted."""
     return message.role == "assistant" and not (message.content and isinstance(message.content[-1], Text))
-
-
-def _is_compaction(block: Block) -> bool:
-    return isinstance(block, Opaque) and block.data.get("type") == "compaction"
-
-
-def _is_from_user(message: Message) -> bool:
-    is_state = message.content and all(isinstance(b, Text) and _state_in(b) for b in message.content)
-    return message.role == "user" and not (stands_for(message) or is_state)
-
-
-def _newest_matching(messages: Sequence[Message], selector: Selector) -> Iterator[int]:
-    for index in reversed(range(len(messages))):
-        if not stands_for(messages[index]) and selector.matches_message(messages, index):
-            yield index
 
 
 def call_of(result: ToolResult, messages: Sequence[Message], index: int) -> ToolCall | None:
@@ -426,7 +431,7 @@ def _read_item(block: Opaque) -> ToolCall | ToolResult:
     )
 
 
-def _read_part(part: Any) -> list[ResultBlock]:
+def _read_part(part: Any) -> list[Any]:
     if not isinstance(part, dict):
         return [Text(str(part))]
     if "stdout" in part:

@@ -19,7 +19,6 @@ from itertools import accumulate, chain, islice, pairwise, zip_longest
 from typing import Any, TypeAlias
 
 from tokenport.catalog.prompt_caches import prompt_cache_of
-from tokenport.context.markers import GAP
 from tokenport.context.retrieval import describe_call, excerpt, split_lines
 from tokenport.context.selection import calls_in
 from tokenport.counting.text import head, tail
@@ -32,6 +31,10 @@ from tokenport.model import Model, counter_of, limits_of, threads
 Span: TypeAlias = tuple[int, int]
 """Where a passage starts and stops in the text."""
 
+GAP = "\n[...]\n"
+"""What stands between the two ends of a text that is cut to a size."""
+OMISSION = re.compile(r"(\n?\[lines? [\d-]+ omitted\]\n|\n\[\.\.\.\]\n)")
+"""Matches `GAP`, and the notes between a preview's passages."""
 RECAP_TOKENS = 400
 """The most that a recap takes."""
 

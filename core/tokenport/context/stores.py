@@ -1,5 +1,10 @@
-"""Where offloaded content is kept: the `Store` protocol, the four built-in stores, and reading from any."""
+"""Where offloaded content is kept: the `Store` protocol, the four built-in stores, and the records in them.
 
+Content is versioned JSON, stored under its own hash: its reference. All else that a manager notes in a store,
+such as a checkpoint or a claim, is an entry: a small JSON object under a key that can be worked out again.
+"""
+
+import hashlib
 import logging
 import math
 import os
@@ -8,21 +13,21 @@ import sys
 import threading
 import time
 import weakref
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterable
+from contextlib import nullcontext, suppress
 from datetime import timedelta
+from inspect import iscoroutinefunction
 from pathlib import Path
-from typing import Any, NoReturn, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, NoReturn, Protocol, Self, runtime_checkable
 
+from tokenport.context.selection import Content, references_in, with_measurement
 from tokenport.errors import InputError, InputTypeError, StoreError, check_seconds, check_type, require
 from tokenport.files import write_atomically
+from tokenport.json_values import present
 from tokenport.messages import serialize
 from tokenport.model import threads
-from tokenport.model.threads import Clients
 
-T = TypeVar("T")
-
+_CONTENT_FORMAT = "tokenport-offload"
 _REFERENCE = re.compile("[0-9a-f]{20}")
 _TEMPORARY_FILES = f".{'[0-9a-f]' * 16}.tmp"
 _STALE_SECONDS = 3_600
@@ -62,6 +67,11 @@ def _remove_shared_file(path: str, maker: int) -> None:
         Path(path).unlink(missing_ok=True)
 
 
+def _weight(record: str | None) -> int:
+    """The bytes that a record takes in memory, with its key and its place in a dict."""
+    return 0 if record is None else sys.getsizeof(record) + 128
+
+
 class MemoryStore:
     """Keeps records for the life of the process. `save_conversation` saves them with the conversation.
 
@@ -76,6 +86,7 @@ class MemoryStore:
     def __init__(self) -> None:
         self._records: dict[str, str] = {}
         self._size = 0
+        """The bytes that `_records` takes."""
         self._path = ""
         """Of the shared file. SQLite keeps a database with no name in a private file, which it unlinks."""
         self._connection: Any = None
@@ -180,18 +191,11 @@ def _before_fork() -> None:
         try:
             store._share()
         except Exception as error:
-            log_failure(
-                "a MemoryStore is copied to a forked process, which will not share its offloads", error
-            )
+            log_failure("a forked process gets a copy of a MemoryStore, and will not share offloads", error)
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release)
-
-
-def _weight(record: str | None) -> int:
-    """The bytes that a record takes in memory, with its key and its place in a dict."""
-    return 0 if record is None else sys.getsizeof(record) + 128
 
 
 class DirectoryStore:
@@ -215,7 +219,10 @@ class DirectoryStore:
         write_atomically(file, record, private=True)
         if (now := time.time()) > self._swept_at + _STALE_SECONDS:
             self._swept_at = now
-            self._remove_temporary_files(older_than=now - _STALE_SECONDS)
+            for temporary in self.path.glob(_TEMPORARY_FILES):
+                with suppress(OSError):  # another process may have been first
+                    if temporary.lstat().st_mtime < now - _STALE_SECONDS:
+                        temporary.unlink()
 
     def get(self, reference: str) -> str | None:
         """See `Store.get`."""
@@ -231,76 +238,25 @@ class DirectoryStore:
         """Remove the record under `reference`, if there is one."""
         (self.path / f"{check_reference(reference)}.json").unlink(missing_ok=True)
 
-    def _remove_temporary_files(self, older_than: float) -> None:
-        for file in self.path.glob(_TEMPORARY_FILES):
-            with suppress(OSError):  # another process may have been first
-                if file.lstat().st_mtime < older_than:
-                    file.unlink()
-
 
 # Stores that several machines share
 
 
-class RemoteStore(ABC):
+class RemoteStore:
     """Gives each call to a server a deadline, whatever the client's own timeouts and retries."""
 
     def __init__(self, prefix: str, timeout: float) -> None:
         self._prefix = check_type(prefix, str, "prefix")
         self._timeout = check_seconds(timeout, "timeout")
 
-    def put(self, reference: str, record: str) -> None:
-        """Keep a record.
-
-        Args:
-            reference: Its key, without the prefix.
-            record: The text to keep.
-
-        Raises:
-            StoreError: The server refused, or did not answer in time.
-        """
-        self._call(self._write, reference, record.encode())
-
-    def get(self, reference: str) -> str | None:
-        """Read a record.
-
-        Args:
-            reference: Its key, without the prefix.
-
-        Returns:
-            The record, or `None` if it has expired, was deleted or was never there.
-
-        Raises:
-            StoreError: The server refused, or did not answer in time.
-        """
-        record = self._call(self._read, reference) if is_reference(reference) else None
-        return record.decode(errors="replace") if isinstance(record, bytes) else record
-
-    def delete(self, reference: str) -> None:
-        """Remove a record, if it is there.
-
-        Args:
-            reference: Its key, without the prefix.
-
-        Raises:
-            StoreError: The server refused, or did not answer in time.
-        """
-        self._call(self._remove, reference)
-
-    @abstractmethod
-    def _write(self, key: str, record: bytes) -> None: ...
-
-    @abstractmethod
-    def _read(self, key: str) -> bytes | str | None: ...
-
-    @abstractmethod
-    def _remove(self, key: str) -> None: ...
-
-    def _call(self, operation: Callable[..., T], reference: str, *arguments: object) -> T:
+    def _call(self, reference: str, operation: Callable[[str], Any]) -> Any:
+        """`operation` is given the reference with its prefix."""
         key = self._prefix + check_reference(reference)
         try:
-            return threads.within(self._timeout, lambda: operation(key, *arguments))
+            result = threads.within(self._timeout, lambda: operation(key))
         except Exception as error:
             raise StoreError(f"{type(self).__name__}: {error}") from error
+        return result.decode(errors="replace") if isinstance(result, bytes) else result
 
 
 class RedisStore(RemoteStore):
@@ -329,19 +285,22 @@ class RedisStore(RemoteStore):
         self._client = _check_client(client, "getex", "redis.Redis.from_url(url)")
         seconds = expiry.total_seconds() if isinstance(expiry, timedelta) else expiry
         self.expiry = None if seconds is None else check_seconds(seconds, "expiry")
+        self._milliseconds = math.ceil(1_000 * self.expiry) if self.expiry else None
 
-    @property
-    def _milliseconds(self) -> int | None:
-        return None if self.expiry is None else math.ceil(1_000 * self.expiry)
+    def put(self, reference: str, record: str) -> None:
+        """See `Store.put`. It raises a `StoreError` if the server refuses, or does not answer in time."""
+        self._call(reference, lambda key: self._client.set(key, record.encode(), px=self._milliseconds))
 
-    def _write(self, key: str, record: bytes) -> None:
-        self._client.set(key, record, px=self._milliseconds)
+    def get(self, reference: str) -> str | None:
+        """See `Store.get`. Reading a record renews it."""
+        return self._call(reference, self._read) if is_reference(reference) else None
+
+    def delete(self, reference: str) -> None:
+        """Remove the record under `reference`, if there is one."""
+        self._call(reference, self._client.delete)
 
     def _read(self, key: str) -> Any:
         return self._client.getex(key, px=self._milliseconds) if self._milliseconds else self._client.get(key)
-
-    def _remove(self, key: str) -> None:
-        self._client.delete(key)
 
 
 class S3Store(RemoteStore):
@@ -367,8 +326,8 @@ class S3Store(RemoteStore):
                 f"bucket: expected a bucket's name, got {bucket!r}; a path in it goes in prefix="
             )
         self._bucket = bucket
+        self._made = threads.Clients()
         self._given = None if client is None else _check_client(client, "put_object", "boto3.client('s3')")
-        self._made = Clients()
         if client is None:
             _boto3()
 
@@ -377,20 +336,25 @@ class S3Store(RemoteStore):
         # boto3's default session is not safe to share between threads.
         return self._given or self._made.shared(lambda: _boto3().Session().client("s3"))
 
-    def _write(self, key: str, record: bytes) -> None:
-        self._client.put_object(
-            Bucket=self._bucket, Key=f"{key}.json", Body=record, ContentType="application/json"
-        )
+    def put(self, reference: str, record: str) -> None:
+        """See `Store.put`. It raises a `StoreError` if the server refuses, or does not answer in time."""
+        content = {"Body": record.encode(), "ContentType": "application/json"}
+        self._call(reference, lambda key: self._client.put_object(**self._object(key), **content))
+
+    def get(self, reference: str) -> str | None:
+        """See `Store.get`."""
+        return self._call(reference, self._read) if is_reference(reference) else None
+
+    def delete(self, reference: str) -> None:
+        """Remove the record under `reference`, if there is one."""
+        self._call(reference, lambda key: self._client.delete_object(**self._object(key)))
 
     def _read(self, key: str) -> Any:
-        client = self._client
-        try:
-            return client.get_object(Bucket=self._bucket, Key=f"{key}.json")["Body"].read()
-        except client.exceptions.NoSuchKey:
-            return None
+        with suppress(self._client.exceptions.NoSuchKey):
+            return self._client.get_object(**self._object(key))["Body"].read()
 
-    def _remove(self, key: str) -> None:
-        self._client.delete_object(Bucket=self._bucket, Key=f"{key}.json")
+    def _object(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": f"{key}.json"}
 
 
 def _check_client(client: Any, method: str, example: str) -> Any:
@@ -409,8 +373,6 @@ def _boto3() -> Any:
 
 
 def check_store(store: object) -> Store:
-    from inspect import iscoroutinefunction
-
     if not isinstance(store, Store):
         raise InputTypeError(
             f"store: expected a store such as DirectoryStore(path), got {type(store).__name__}"
@@ -433,8 +395,6 @@ def check_reference(reference: str) -> str:
 
 def key_for(text: str) -> str:
     """The key that a text names. Content is stored under the key of its own record: its reference."""
-    import hashlib
-
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 
 
@@ -451,13 +411,16 @@ def read(store: Store, reference: str) -> str | None:
     return record
 
 
-def read_entry(store: Store, key: str, format: str) -> dict[str, Any] | None:
-    """Read what a manager noted beside the content. A damaged entry is as good as none."""
-    record = read(store, key)
+def read_entry(store: Store, key: str, format: str) -> dict[str, Any]:
+    """Read what a manager noted beside the content. It is empty if it is missing or damaged."""
+    return parse_entry(read(store, key), format)
+
+
+def parse_entry(record: str | None, format: str) -> dict[str, Any]:
     try:
-        return None if record is None else serialize.load(format, 1, record, key)
+        return serialize.load(format, 1, record, "entry") if record else {}
     except InputError:
-        return None
+        return {}
 
 
 def log_failure(what: str, error: BaseException) -> None:
@@ -465,3 +428,61 @@ def log_failure(what: str, error: BaseException) -> None:
     while isinstance(error, StoreError) and error.__cause__:
         error = error.__cause__
     logging.getLogger("tokenport").warning("%s: %s", what, type(error).__name__)
+
+
+# Offloaded content
+
+
+class Record(NamedTuple):
+    """Offloaded content, read back."""
+
+    content: Content
+    call: str
+    """For a tool's result, the call that it answered, in words. Empty in what releases 0.1 and 0.2 stored."""
+
+
+def to_record(content: Content, call: str = "") -> tuple[str, str]:
+    """Return the reference and the record."""
+    fields = present(content=serialize.encode(with_measurement(content, None)), call=call or None)
+    record = serialize.dump(_CONTENT_FORMAT, 1, fields)
+    return key_for(record), record
+
+
+def read_record(store: Store, reference: str) -> Record | None:
+    """Return what a reference stands for, or `None` if the store does not hold it."""
+    if (record := read(store, reference)) is None:
+        return None
+    if key_for(record) != reference:
+        raise StoreError(f"the record {reference} is damaged: it does not match its hash")
+    try:
+        document = serialize.load(_CONTENT_FORMAT, 1, record, reference)
+        return Record(serialize.decode(document.get("content"), reference), document.get("call", ""))
+    except InputError as error:
+        raise StoreError(str(error)) from error
+
+
+def not_stored(reference: str) -> StoreError:
+    """Another conversation's content gets the same words, which so give nothing away."""
+    return StoreError(
+        f"nothing of this conversation is stored under {reference[:40]!r}: the content has expired or was "
+        "deleted, or the reference was not copied exactly from its marker"
+    )
+
+
+Found = dict[str, Record | None]
+"""Content by its reference. It is `None` where the store lacks it."""
+
+
+def walk(store: Store, references: Iterable[str], known: Container[str] = (), *, skip: bool = False) -> Found:
+    """These records and, since offloaded messages may hold markers, all that they refer to.
+
+    What is `known` is not entered. With `skip`, a record that cannot be read counts as missing.
+    """
+    found: Found = {}
+    for reference in (queue := list(references)):
+        if reference not in found and reference not in known:
+            found[reference] = None
+            with suppress(StoreError) if skip else nullcontext():
+                found[reference] = record = read_record(store, reference)
+                queue += references_in(record.content if record else ())
+    return found

@@ -5,13 +5,13 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import partial
-from typing import Any, Literal, NoReturn, Self, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, NoReturn, Self, TypeAlias, get_args
 
 from tokenport import errors
-from tokenport.context.selection import TOOL_CATEGORIES, Selector, What
+from tokenport.context.selection import Selector, ToolAim, What
 from tokenport.context.shortening import Summarizer, preview
 from tokenport.errors import InputError, InputTypeError, check_choice, check_count, check_items, check_type
 from tokenport.json_values import present
@@ -27,8 +27,7 @@ _BASE_ATTRIBUTES = ("_selector", "_max_tokens", "_conditions")
 Scope: TypeAlias = Literal["block", "messages"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conditions:
+class Conditions(NamedTuple):
     """When a strategy acts. See `Offload.when`, before which they are all unset."""
 
     threshold: int | None = None
@@ -82,13 +81,11 @@ class Offload(ABC):
             InputError: `what` is unknown, or has nothing to do with `tools`.
         """
         check_choice(what, get_args(What), "what")
-        if tools is not None and what not in TOOL_CATEGORIES:
+        if tools is not None and what not in get_args(ToolAim):
             raise InputError(f"tools: it chooses among calls and results, so it cannot go with {what!r}")
-        self._selector = Selector(
-            what,
-            None if tools is None else frozenset(check_items(tools, (str,), "tools")),
-            frozenset(check_items(exclude_tools, (str,), "exclude_tools")),
-        )
+        chosen = None if tools is None else frozenset(check_items(tools, (str,), "tools"))
+        excluded = frozenset(check_items(exclude_tools, (str,), "exclude_tools"))
+        self._selector = Selector(what, chosen, excluded)
         self._max_tokens = check_count(max_tokens, "max_tokens")
         self._conditions = Conditions()
 
@@ -287,15 +284,11 @@ class Offload(ABC):
             raise InputError("preserve_prompts: it is a share of the window up to 1, and needs utilization=")
         if payback is not None and (not _check_number(payback, "payback") or utilization is not None):
             raise InputError("payback: it must be above 0, and cannot go with a utilization=")
+        # The default scope is left unset, as the checkpoints' keys of release 0.2 have it.
+        own_scope = scope if scope == "block" else None
         strategy = copy.copy(self)
         strategy._conditions = Conditions(
-            threshold=threshold,
-            utilization=utilization,
-            target=target,
-            preserve_recent=preserve_recent,
-            scope=scope if scope == "block" else None,
-            preserve_prompts=preserve_prompts,
-            payback=payback,
+            threshold, utilization, target, preserve_recent, own_scope, preserve_prompts, payback
         )
         return strategy
 
@@ -420,7 +413,7 @@ def descriptions_of_0_2(summarizer: Model | None) -> list[str]:
 def _describe(strategy: Offload) -> object:
     aim, when, kind = strategy._selector, strategy._conditions, type(strategy)
     # The later conditions are spelled only where they are set.
-    conditions = present(**vars(when)) | {name: getattr(when, name) for name in _OF_0_2}
+    conditions = present(**when._asdict()) | {name: getattr(when, name) for name in _OF_0_2}
     settings = {
         **strategy.settings(),
         "_selector": {"what": aim.what, "tools": aim.tools, "exclude_tools": aim.exclude_tools},

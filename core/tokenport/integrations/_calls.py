@@ -18,7 +18,6 @@ from typing import Any
 
 from tokenport import ContextManager, FailureEvent, FitResult, Model, ReplyEvent, errors
 from tokenport.context.fitting import MAX_RETRIES
-from tokenport.context.measuring import HopefulCounter
 from tokenport.context.retrieval import RETRIEVAL_TOOL
 from tokenport.integrations._managers import CalledModel, Managers, first_set
 from tokenport.json_values import value_at
@@ -156,7 +155,7 @@ class ModelCall:
             if error is self._refusal or (error.input_tokens or math.inf) > (error.limit or 0):
                 raise
         # Only the top of the range is over, as with a file of unknown size, so the provider may well take it.
-        self._manager._sizes = HopefulCounter
+        self._manager._is_hopeful = True
         return self._manager.fit(history, after=self._refusal)
 
     def _read(self) -> SourcedRequest:

@@ -24,7 +24,8 @@ from tokenport import (
     get_model,
 )
 from tokenport.catalog import lookup
-from tokenport.context.markers import references_in, walk
+from tokenport.context.selection import references_in
+from tokenport.context.stores import walk
 from tokenport.testing import FakeModel
 
 MODELS = [
