@@ -147,7 +147,8 @@ def count(
         base_model: The model behind an opaque id, such as an ARN or a deployment.
         tokenizer: The model's folder, GGUF or tokenizer file, or hf:ORG/NAME.
         calibration: The model's file from tokenport calibrate.
-        format: How the requests are written: a format such as openai-chat, or an installed adapter's.
+        format: How the requests are written: anthropic-messages, bedrock-converse, gemini,
+            gemini-interactions, openai-chat, openai-responses or an installed adapter's format.
             Detected if left out.
         text: Take each file as plain text, even if it is JSON.
         bare: Count each file as text alone, offline, without a message's framing.
@@ -266,7 +267,9 @@ def convert(
     Args:
         to: The model to write it for: an id, or ADAPTER:ID.
         base_model: The model behind an opaque id, such as an ARN or a deployment.
-        format: How the requests are written, as for count. Detected if left out.
+        format: How the requests are written: anthropic-messages, bedrock-converse, gemini,
+            gemini-interactions, openai-chat, openai-responses or an installed adapter's format.
+            Detected if left out.
         text: Take each file as plain text, even if it is JSON.
         unwrap: Write a batch's bodies alone, without their ids.
     """

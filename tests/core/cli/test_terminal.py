@@ -8,6 +8,7 @@ from importlib.metadata import version
 import pytest
 
 from tokenport.cli import output
+from tokenport.formats import FORMATS
 
 TRICK = "[red]:smile:\x1b]0;x\x07\x9b\u202e"
 SHOWN = r"[red]:smile:\x1b]0;x\x07\x9b\u202e"
@@ -104,6 +105,13 @@ def test_help_and_version_load_neither_the_library_nor_rich():
     assert help_lines[0].startswith("Usage: tokenport count")
     assert version_line == f"tokenport {version('tokenport')}"
     assert not {"rich", "tokenport.messages", "tokenport.registry"} & set(modules.split())
+
+
+@pytest.mark.parametrize("command", ["count", "convert"])
+def test_the_help_lists_every_format(cli, command):
+    unwrapped = "".join(cli(command, "--help").out.split())
+    listed = unwrapped.partition("arewritten:")[2].partition("oraninstalled")[0]
+    assert listed.split(",") == sorted(FORMATS)
 
 
 def test_no_command_shows_the_commands(cli):
