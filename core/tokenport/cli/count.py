@@ -15,10 +15,10 @@ from rich.text import Text
 from tokenport.catalog import lookup
 from tokenport.cli import drawing, output
 from tokenport.cli.drawing import Bar, Cell, Lines, figure, styled
-from tokenport.recordings.calls import Input, RecordedCall
+from tokenport.recordings.calls import Input, RecordedCall, is_partial
 from tokenport.recordings.report import dollars, percent
 from tokenport.recordings.sources import Source, plural
-from tokenport.recordings.windows import Counted, Result, is_partial, message_labels, parts_by_size
+from tokenport.recordings.windows import Counted, Result, message_labels, parts_by_size
 
 _LARGEST_PARTS, _LARGEST_TOOLS_ALONE, _LARGEST_FILES = 5, 25, 10
 _MOST_FILES = 12
@@ -90,8 +90,8 @@ class _Sum:
     def cells(self, is_batch: bool, is_summed_up: bool) -> Iterator[Cell]:
         """A folder that is summed up has its number of files in a sentence, and so needs no column for it."""
         with_requests, limits = is_batch and not is_summed_up, self.fullest.limits
-        yield figure("Requests", self.requests if with_requests else "", "requests: {}")
-        yield figure("Tokens", self.tokens, "{} tokens", style="bold")
+        yield figure("Requests", self.requests if with_requests else "")
+        yield figure("Tokens", self.tokens, style="bold")
 
         doubt = 100 * max(self.tokens - self.low, self.high - self.tokens) / max(self.tokens, 1)
         rounded_up = math.ceil(doubt * 10) / 10 if doubt <= 9.9 else math.ceil(doubt)
@@ -102,11 +102,11 @@ class _Sum:
         full, brief = f"{limits.input:,}", drawing.round_size(limits.input) or f"{limits.input:,}"
         if limits.source == "default":
             full, brief = f"{full} assumed", f"{brief}?"
-        yield figure("Window", full, "window {}", brief)
+        yield figure("Window", full, brief)
         used = _gauge(self.fullest.utilization, not self.misfits, 10 if drawing.width() >= 100 else 5)
-        yield Cell("Fullest", used, "fullest {}") if is_batch or is_summed_up else Cell("Used", used)
+        yield Cell("Fullest" if is_batch or is_summed_up else "Used", used)
         yield figure("Cost", "" if self.cost is None else dollars(self.cost, fine=True), spare=1)
-        yield figure("Over", (with_requests and self.misfits) or "", "{} over", style="bold red")
+        yield figure("Over", (with_requests and self.misfits) or "", style="bold red")
 
 
 def _gauge(share: float, fits: bool, cells: int) -> Text:
@@ -347,14 +347,14 @@ def _turn_table(turns: Sequence[_Turn], *, alone: bool) -> Lines:
         tokens = styled(f"{result.count:,}".rjust(len(f"{largest:,}")), "bold")
         if alone:
             row.append(Cell("Model", result.name, brief=result.model.model_info().id))
-            row.append(figure("Tokens", tokens, "{} tokens"))
+            row.append(figure("Tokens", tokens))
         else:  # the gauge hardly moves while the window is far off, so a bar shows the growth
             bar = drawing.bar(result.count / largest, _TURN_BAR, "cyan")
-            row.append(Cell("Tokens", tokens + " " + bar, "{} tokens", brief=tokens))
+            row.append(Cell("Tokens", tokens + " " + bar, brief=tokens))
             row.append(figure("Change", before and f"{result.count - before.result.count:+,}", spare=1))
         reported = result.reported or (styled("failed", "red") if failed else "")
         used = _gauge(result.utilization, result.fits, 20 if room >= 120 else 10 if room >= 70 else 5)
-        rows.append([*row, figure("Reported", reported, "reported {}", spare=2), Cell("Used", used)])
+        rows.append([*row, figure("Reported", reported, spare=2), Cell("Used", used)])
     return drawing.table(rows)
 
 

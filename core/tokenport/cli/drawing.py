@@ -3,7 +3,7 @@
 import math
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
@@ -78,8 +78,6 @@ class Cell(NamedTuple):
 
     header: str
     value: Text | str | int | None
-    phrase: str = "{}"
-    """How the value reads without its header, where the terminal is too narrow for a table."""
     brief: Text | str | None = None
     """A second spelling, for a table that is short of room."""
     style: str = ""
@@ -134,13 +132,14 @@ def _width_of(columns: Iterable[Sequence[Text]]) -> int:
     return sum(max(cell.cell_len for cell in cells) + _GAP for cells in columns) - _GAP
 
 
-def _paragraph(row: Sequence[Cell]) -> Iterator[RenderableType]:
-    yield (label := row[0].text())
-    phrases = Columns(padding=(0, _GAP))
-    for cell in filter(Cell.text, row[1:]):
-        before, _, after = cell.phrase.partition("{}")
-        phrases.add_renderable(Text.assemble((before, "dim"), cell.text(), (after, "dim"), overflow="fold"))
-    yield Padding.indent(phrases, _GAP + len(label) - len(label.plain.lstrip()))
+def _paragraph(row: Sequence[Cell]) -> Lines:
+    """The first cell, and below it each of the others after its header."""
+    label, cells = row[0].text(), filter(Cell.text, row[1:])
+    phrases = [
+        Text.assemble((f"{cell.header.lower()} ", "dim"), cell.text(), overflow="fold") for cell in cells
+    ]
+    indent = _GAP + len(label) - len(label.plain.lstrip())
+    return label, Padding.indent(Columns(phrases, padding=(0, _GAP)), indent)
 
 
 # Bars

@@ -93,9 +93,9 @@ def _status(info: ModelInfo) -> Cell:
 
 
 def _cells(info: ModelInfo, limits: Limits) -> Iterator[Cell]:
-    yield figure("Input", limits.input, "input {}", round_size(limits.input))
-    yield figure("Total", limits.total, "total {}", round_size(limits.total), spare=1)
-    yield figure("Output", limits.output, "output {}", round_size(limits.output), spare=2)
+    yield figure("Input", limits.input, round_size(limits.input))
+    yield figure("Total", limits.total, round_size(limits.total), spare=1)
+    yield figure("Output", limits.output, round_size(limits.output), spare=2)
     yield Cell("Source", limits.source, style="dim", spare=3)
     yield _status(info)
 

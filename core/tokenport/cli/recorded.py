@@ -30,8 +30,7 @@ def _sentence(first: str, calls: str, *rest: str) -> str:
 def _cell(column: str, text: str) -> Cell:
     name, is_figure = column.lstrip(">"), column.startswith(">")
     header = _TERMINAL["headers"].get(name, name)
-    phrase = f"{header.lower()} {{}}" if is_figure else "{}"
-    return Cell(header, text, phrase, right=is_figure, spare=_TERMINAL["spare"].get(header, 0))
+    return Cell(header, text, right=is_figure, spare=_TERMINAL["spare"].get(header, 0))
 
 
 def explain(reason: str) -> str:
@@ -59,19 +58,19 @@ def draw_audit(found: "recordings.Audit") -> Iterator[Lines]:
 def _errors(figures: "recordings.Figures") -> Iterator[Cell]:
     mean = figures.mean_error
     colour = "red" if mean > 0.1 else "yellow" if mean > 0.05 else "green"
-    yield figure("Requests", figures.requests, "requests: {}")
-    yield figure("Mean", f"{mean:.1%}", "mean {}", style=colour)
-    yield figure("Median", f"{figures.median_error:.1%}", "median {}", spare=1)
-    yield figure("95th", f"{figures.p95_error:.1%}", "95th {}", spare=3)
-    yield figure("Bias", f"{figures.bias:+z.1%}", "bias {}", spare=2)
-    yield figure("In range", f"{figures.in_range:.1%}", "{} in range")
+    yield figure("Requests", figures.requests)
+    yield figure("Mean", f"{mean:.1%}", style=colour)
+    yield figure("Median", f"{figures.median_error:.1%}", spare=1)
+    yield figure("95th", f"{figures.p95_error:.1%}", spare=3)
+    yield figure("Bias", f"{figures.bias:+z.1%}", spare=2)
+    yield figure("In range", f"{figures.in_range:.1%}")
 
 
 def _verdict(verdict: "recordings.Verdict") -> Iterator[Cell]:
     yield Cell("Worst requests", verdict.place)
     yield figure("Error", f"{verdict.error:+.1%}")
-    yield figure("Counted", verdict.counted, "{} counted", spare=1)
-    yield figure("Recorded", verdict.recorded, "{} recorded")
+    yield figure("Counted", verdict.counted, spare=1)
+    yield figure("Recorded", verdict.recorded)
     yield Cell("Model", verdict.model)
     yield Cell("Content", " ".join(verdict.content), style="dim", spare=2)
 

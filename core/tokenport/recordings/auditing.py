@@ -336,8 +336,10 @@ def _source_of(call: RecordedCall) -> dict[str, Any]:
     """Where the call was recorded. Validation leaves whole projects out, and tells them apart by `repo`."""
     source, path = call.source, call.source.path and call.source.path.resolve()
     place = {"repo": "", "commit": None, "path": source.name, "index": int(call.position[1:]) - 1}
-    if not path or not (root := sources.repository_of(path)):
-        return place | {"repo": Path(source.folder or path.parent).resolve().name} if path else place
+    if not path:
+        return place
+    if not (root := sources.repository_of(path)):
+        return place | {"repo": Path(source.folder or path.parent).resolve().name}
     # Only the end of the remote's URL is kept, as its start may hold a password.
     remote = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/?$", _git(root, "config", "remote.origin.url"))
     commit = _git(root, "rev-parse", "--verify", "--quiet", "HEAD") or None

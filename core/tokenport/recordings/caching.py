@@ -334,8 +334,11 @@ class SimulatedCache:
         self._entries: dict[int, _Entry] = {}
         """By the digest of the prefix."""
 
-    def use(self, prompt: Prompt, tokens: int, points: dict[int, CachePoint], visit: Visit) -> Usage:
-        """The usage of a call with this much input, and with cache points after these numbers of pieces."""
+    def use(self, prompt: Prompt, tokens: int, points: dict[int, CachePoint], visit: Visit) -> dict[str, Any]:
+        """What is read and written of this much input, as fields of a `Usage`.
+
+        `points` are the cache points, by the number of pieces before each.
+        """
         rules, entries, prefixes, last = self.rules, self._entries, prompt.prefixes, len(prompt.pieces)
 
         def tokens_in(end: int) -> int:
@@ -372,7 +375,7 @@ class SimulatedCache:
         # A write is billed from the end of the read to the last point. Those of longer life come first.
         last_long = max((end for end in lives if lives[end] > rules.seconds), default=0)
         written, long = (max(0, tokens_in(end) - read) for end in (max(lives, default=0), last_long))
-        writes: dict[str, Any] = {"cache_write_tokens": written * (rules.kind == "points")}
+        billed = {"cache_read_tokens": read, "cache_write_tokens": written * (rules.kind == "points")}
         if rules.long_ttl in ("1h", "12h"):  # which are billed apart
-            writes[f"cache_write_{rules.long_ttl}_tokens"] = long
-        return Usage(input_tokens=tokens, cache_read_tokens=read, **writes)
+            billed[f"cache_write_{rules.long_ttl}_tokens"] = long
+        return billed

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +38,8 @@ FACTS = load("recordings.toml", __package__)
 REASONS: dict[str, str] = FACTS["reasons"]
 """Why an exchange or a file says nothing about a count."""
 _PLATFORMS = {host: platform for platform, its in FACTS["hosts"].items() for host in its.values()}
+_FAR_FUTURE = 1e11
+"""The year 5138, in seconds. A larger number is in a finer unit: as milliseconds, this one is 1973."""
 
 
 class Skip(Exception):
@@ -53,9 +55,12 @@ class BatchLine(NamedTuple):
     body_key: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Input:
-    """One thing to count: a request, a file's content, a list of tools or some texts to embed."""
+    """One thing to count: a request, a file's content, a list of tools or some texts to embed.
+
+    Each stage of reading fills in the fields that it knows.
+    """
 
     request: Request
     """What is sent to a model."""
@@ -91,7 +96,7 @@ class Input:
         return self.source.name + self.position
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class RecordedCall(Input):
     """One recorded request to a model, with what the reply said of its size.
 
@@ -237,13 +242,18 @@ def host_of_row(platform: str, format: str) -> str | None:
 
 
 def parse_time(value: Any) -> datetime | None:
-    """A time in ISO 8601, in HTTP's spelling or as seconds since 1970. Without a zone it is in UTC."""
-    parsers: Any = datetime.fromisoformat, parsedate_to_datetime, partial(datetime.fromtimestamp, tz=UTC)
-    for parse in parsers if value else ():
+    """A time in ISO 8601, in HTTP's spelling, or as a number since 1970. Without a zone it is in UTC."""
+    for parse in (datetime.fromisoformat, parsedate_to_datetime, _since_1970) if value else ():
         with suppress(AttributeError, OSError, OverflowError, TypeError, ValueError):
-            time: datetime = parse(value)
+            time = parse(value)
             return time if time.tzinfo else time.replace(tzinfo=UTC)
     return None
+
+
+def _since_1970(value: Any) -> datetime:
+    """Programs count in seconds, milliseconds, microseconds or nanoseconds, and only the size shows which."""
+    readings = (float(value) / per_second for per_second in (1, 1e3, 1e6, 1e9))
+    return datetime.fromtimestamp(max(seconds for seconds in readings if seconds < _FAR_FUTURE), UTC)
 
 
 # Why a reported size may mislead
@@ -254,6 +264,11 @@ def reported_size(usage: Usage | None) -> tuple[int, str | None]:
     if usage is None or not usage.input_tokens:
         return 0, "no_usage"
     return (0, "server_tools") if usage.summed else (usage.input_tokens, None)
+
+
+def is_partial(count: TokenCount) -> bool:
+    """Whether the server holds a part of the prompt, as it does after a `previous_response_id`."""
+    return any(note.code == "server_state" for note in count.notes)
 
 
 def unseen_prompt(call: RecordedCall) -> str | None:
@@ -289,7 +304,7 @@ class Transcript(NamedTuple):
 
     @property
     def messages(self) -> tuple[Message, ...]:
-        return tuple(self.then(()).shared)
+        return tuple(self.then(()).shared)  # which is cut to length if a later transcript has gone on
 
     def then(self, messages: Iterable[Message]) -> "Transcript":
         shared = self.shared if len(self.shared) == self.length else self.shared[: self.length]
@@ -322,6 +337,7 @@ class Conversations:
         if not self._whole_only:
             signs += [("message", each) for each in reversed(messages[:-1])]
             signs.insert(0, ("reply", str(value_at(call.row, f"request.{call.chain_key}"))))
+        # A call continues the first conversation that shows one of its signs, and has not moved on since.
         earlier = (self._known_by[sign] for sign in signs if sign in self._known_by)
         latest = (number for number, turn in earlier if turn == self._turns[number])
         found = self._next_turn(next(latest, len(self._turns) + 1))

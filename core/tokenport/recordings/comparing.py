@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tokenport.context.manager import ContextManager
@@ -24,7 +24,7 @@ from tokenport.recordings.caching import Piece, Prompt, SimulatedCache, Visit, i
 from tokenport.recordings.calls import OFFLINE, REASONS, Conversations, RecordedCall
 from tokenport.recordings.reader import read_calls
 from tokenport.recordings.report import WORDS, Comparison, Finding, Miss, Totals, label
-from tokenport.recordings.sources import Listener, Paths, some_of
+from tokenport.recordings.sources import Listener, Paths, Source, some_of
 from tokenport.recordings.windows import Meter, converted, cost_of, output_asked
 from tokenport.registry import get_model
 
@@ -32,7 +32,6 @@ _LARGEST_RESULTS = 10
 _FEWEST_CALLS = 3
 """Of a conversation whose growth is kept."""
 _FEW_TOKENS = 5
-_ONE_TOKEN = Message("assistant", "a")
 _STAND_IN = Tool("unlogged_tools", None, {"type": "object", "properties": {}})
 """For the tools that a log lacks. Without any, some models would be sent the calls as text."""
 
@@ -122,7 +121,9 @@ class _Step:
         """Move the conversation on to this call."""
         model, request, usage = call.model(), call.request, call.usage or Usage()
         tokens = usage.input_tokens or call.input_tokens or int(call.count)
-        self.conversation, self.usage = conversation, replace(usage, input_tokens=tokens)
+        self.conversation = conversation
+        # A copy of a usage forgets its steps, such as an advisor's turn, which have prices of their own.
+        self.usage = usage if usage.input_tokens else replace(usage, input_tokens=tokens)
         unseen = call.unlogged_tokens
         unlogged = Piece(hash(conversation.growth.place), unseen, "unlogged") if unseen else None
         if unseen and not request.tools:
@@ -152,8 +153,9 @@ class _Recording:
         self._results: dict[int, report.LargeResult] = {}
         self._offered: dict[str, report.UnusedTool] = {}
         self._called = {_STAND_IN.name}  # which is no tool of the user's, and so is never listed as unused
-        self._file: tuple[object, Conversations, dict[int, _Conversation]] = None, Conversations(), {}
-        """The file that is being read, and its conversations."""
+        self._file: Source | None = None
+        self._numbering, self._known = Conversations(), dict[int, _Conversation]()
+        """The conversations of that file, which is the one being read."""
         self._latest: BoundedCache[Hashable, _Conversation] = BoundedCache(256)
         """The last conversation of each model and each program, in any file."""
 
@@ -166,17 +168,20 @@ class _Recording:
                 self._found.recorded.overflows += isinstance(refusal, ContextOverflowError)
             return None
         step = _Step(call, self._conversation_of(call))
-        visit, usage, cost = step.visit, step.usage, self._add_cost(call, step)
+        visit, usage = step.visit, step.usage
+        self._add_cost(call, step)
+        self._add_contents(call, step)
         knows_reads = usage.cache_read_tokens is not None or (call.format == GEMINI and call.exchange)
         has_cache = visit.rules.kind != "none"
         if step.earlier and knows_reads and has_cache and is_much_less(visit.read, visit.reusable):
             cause, detail = visit.cause_of_miss(step.earlier)
-            with_hit = cost_of(visit.model, _with_read(usage, visit.reusable))
-            extra = None if cost is None or with_hit is None else cost - with_hit
+            paid, with_hit = (
+                cost_of(visit.model, _with_read(usage, n)) for n in (visit.read, visit.reusable)
+            )
+            extra = None if paid is None or with_hit is None else paid - with_hit
             miss = Miss(call.place, cause, label(detail, 110), visit.read, visit.reusable, extra)
             self._found.cache_misses.append(miss)
             self._assumed["unexplained"] += cause == "unknown"
-        self._add_contents(call, step)
         assumed = {
             "stand_in": call.flaw == "not_provider",
             "no_usage": not call.input_tokens,
@@ -196,11 +201,10 @@ class _Recording:
         return step
 
     def _conversation_of(self, call: RecordedCall) -> _Conversation:
-        if self._file[0] != call.source:  # so that the last file's messages are freed
-            self._file = call.source, Conversations(), {}
+        if self._file != call.source:  # so that the last file's messages are freed
+            self._file, self._numbering, self._known = call.source, Conversations(), {}
         # `call.turn` would not do: it also follows the calls that were not billed, which lead nowhere.
-        (_, numbering, known), request = self._file, call.request
-        key, _ = numbering.place(call)
+        (key, _), known, request = self._numbering.place(call), self._known, call.request
         # A new conversation may find the start of another in the cache: at best one of the same program.
         opening = "".join(block.text[:40] for block in request.system[:1] if isinstance(block, Text))
         program = call.model_id, len(request.tools), opening
@@ -211,10 +215,10 @@ class _Recording:
             self._latest.put(sign, known[key])
         return known[key]
 
-    def _add_cost(self, call: RecordedCall, step: _Step) -> float | None:
+    def _add_cost(self, call: RecordedCall, step: _Step) -> None:
         model, tokens, output = step.visit.model, step.visit.tokens, step.usage.output_tokens or 0
         cost, totals = cost_of(model, step.usage), self._found.recorded
-        uncached = cost_of(model, Usage(input_tokens=tokens, output_tokens=output))
+        uncached = cost_of(model, sum(map(_without_cache, step.usage.parts), Usage()))
         totals._add((tokens,) * 3, (output,) * 3, step.visit.read, cost, cost, uncached)
         if not step.usage.summed:  # a sum of several prompts says nothing of the window
             totals.fullest = max(totals.fullest, tokens / model.limits.input)
@@ -222,7 +226,6 @@ class _Recording:
         if cost is None:
             self._unpriced[f"{call.model_id} on {call.platform}"] += 1
         self._priced += cost or 0
-        return cost
 
     def _add_contents(self, call: RecordedCall, step: _Step) -> None:
         prompt, growth = step.conversation.prompt, step.conversation.growth
@@ -272,6 +275,10 @@ def _with_read(usage: Usage, read: int) -> Usage:
     return replace(usage, cache_read_tokens=read, cache_write_tokens=written, cache_write_1h_tokens=long)
 
 
+def _without_cache(usage: Usage) -> Usage:
+    return Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, model=usage.model)
+
+
 # The same calls on another model
 
 
@@ -302,12 +309,13 @@ class _Trial:
         output = (step.output,) * 3 if is_same else self._output(step, count, thinks)
 
         usual, asked = prompt.usual_points(visit.lifetime), prompt.asked_points()
-        sent = cached = self._as_sent.use(prompt, tokens, asked if visit.shows_points else usual, visit)
+        sent = self._as_sent.use(prompt, tokens, asked if visit.shows_points else usual, visit)
+        usage = partial(Usage, input_tokens=tokens, output_tokens=output[0])
+        cost = with_points = cost_of(model, usage(**sent))
         if self._as_sent.rules.kind == "points" and visit.shows_points and not asked:
-            cached = self._with_points.use(prompt, tokens, usual, visit)
-        usages = sent, cached, Usage(input_tokens=tokens)
-        costs = (cost_of(model, replace(usage, output_tokens=output[0])) for usage in usages)
-        totals._add((tokens, low, high), output, sent.cache_read_tokens or 0, *costs)
+            with_points = cost_of(model, usage(**self._with_points.use(prompt, tokens, usual, visit)))
+        uncached = cost_of(model, usage())
+        totals._add((tokens, low, high), output, sent["cache_read_tokens"], cost, with_points, uncached)
 
         totals.overflows += high > limits.room_for_input(output_asked(prompt.request, limits))
         totals.unknown_calls += visit.is_unknown
@@ -361,7 +369,12 @@ class _Trial:
 
 def _size_of_answer(answer: Message, model: Model) -> int:
     """With the framing of its tool calls, which a model writes, and without that of the message."""
-    return max(1, model.count_part(answer) - (model.count_part(_ONE_TOKEN) - 1))
+    return max(1, model.count_part(answer) - _size_of_framing(model))
+
+
+@lru_cache(maxsize=256)  # it is needed for each call and each model
+def _size_of_framing(model: Model) -> int:
+    return model.count_part(Message("assistant", "a")) - 1
 
 
 @lru_cache(maxsize=256)  # comparing an agent's log takes 30% longer without this

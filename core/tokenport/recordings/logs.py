@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from tokenport.catalog import adapter_for, lookup
 from tokenport.catalog.ids import home_of, host_at
 from tokenport.formats import FORMATS
+from tokenport.formats.fields import Fields
 from tokenport.formats.replies import usage_from
 from tokenport.handover.base import changed
 from tokenport.json_values import as_list, compact_json, parse_json, present, value_at
@@ -88,8 +89,9 @@ class _Log(Recording):
             return []
         if gap is not None and call.input_tokens and key not in self._unlogged:
             self._unlogged[key] = max(0, call.input_tokens - call.count)
-        flaw = call.flaw or (calls.unseen_prompt(call) if gap is None else "unlogged")
-        return [replace(call, flaw=flaw, unlogged_tokens=self._unlogged.get(key, 0))]
+        call.unlogged_tokens = self._unlogged.get(key, 0)
+        call.flaw = call.flaw or (calls.unseen_prompt(call) if gap is None else "unlogged")
+        return [call]
 
 
 def _read(format: str, items: list[Any]) -> tuple[Message, ...]:
@@ -101,7 +103,8 @@ def _reply(blocks: Iterable[Block], model_id: str, usage: Usage | None) -> Messa
     content, tokens = list(blocks), usage.reasoning_tokens if usage else None
     for index, block in enumerate(content):
         if isinstance(block, Reasoning):
-            content[index], tokens = replace(block, model=lookup(model_id).id, tokens=tokens), tokens and 0
+            content[index] = replace(block, model=lookup(model_id).id, tokens=tokens)
+            tokens = None if tokens is None else 0  # the first block stands for all of it
     return Message("assistant", content)
 
 
@@ -109,6 +112,7 @@ def _reply(blocks: Iterable[Block], model_id: str, usage: Usage | None) -> Messa
 
 
 _UNNAMED = "sub-agent"  # early versions give them no id, so only their first lines tell them apart
+_NO_REQUEST = Request()
 
 
 @dataclass(eq=False)
@@ -174,10 +178,9 @@ class _ClaudeCode(_Log):
                 line.reply = reply = self._replies.setdefault(reply_id, _LoggedReply(reply_id, number, model))
                 reply.usage = message.get("usage") or reply.usage  # the last has the whole output
                 reply.blocks += [each for each in _blocks("assistant", content) if each not in reply.blocks]
-            case {"subtype": "local_command", "content": text} | {
-                "type": "user",
-                "message": {"content": text},
-            }:
+            case {"subtype": "local_command", "content": text}:
+                line.blocks = _blocks("user", text)
+            case {"type": "user", "message": {"content": text}}:
                 blocks = _blocks("user", text)
                 self._results |= {each.call_id: each for each in blocks if isinstance(each, ToolResult)}
                 line.blocks = [each for each in blocks if not isinstance(each, ToolResult)]
@@ -228,11 +231,11 @@ class _ClaudeCode(_Log):
         message = _reply(reply.blocks, reply.model, usage)
         history = before.history.then(_as_message(before.unsent))
         row = {"api": ANTHROPIC, "model": reply.model, "host": _CLAUDE["hosts"].get(reply.id[:9])}
-        request = changed(Request(), messages=history.messages)
+        request = changed(_NO_REQUEST, messages=history.messages)
         call = self._call(row, request, usage, position=f":{reply.line}", reply=message, reply_id=reply.id)
         asked = self._lines.get(line.parent, line)  # the request began with the line before its reply
-        conversation = *line.conversation, before.start if _UNNAMED in line.conversation else ""
-        call = replace(call, time=parse_time(asked.time or line.time), conversation=conversation)
+        call.time = parse_time(asked.time or line.time)
+        call.conversation = *line.conversation, before.start if _UNNAMED in line.conversation else ""
         results = tuple(filter(None, (self._results.get(each.id) for each in message.tool_calls)))
         history = history.then([message] if message.content else [])
         return call, _Context(history, results, reply, before.start)
@@ -305,7 +308,8 @@ class _Codex(_Log):
                 system = value_at(meta, "base_instructions.text")
                 self._base = replace(self._base, system=self._base.system or system)
             case "turn_context", turn:
-                yield from self._finish() if self._billed else ()
+                if self._billed:
+                    yield from self._finish()
                 effort = turn.get("effort")
                 self._base = replace(self._base, thinking=Thinking(effort=effort) if effort else None)
                 self._model = str(turn.get("model") or self._model)
@@ -340,7 +344,7 @@ class _Codex(_Log):
                 raise LookupError(kind)
 
     def _take_bill(self, line: int, figures: Any, mark: str, *, is_record: bool) -> Iterator[RecordedCall]:
-        usage = Usage(**{field: figures.get(name) for field, name in _CODEX["usage"].items()})
+        usage = Usage(**{field: Fields(figures).count(name) for field, name in _CODEX["usage"].items()})
         latest, self._latest = self._latest, _Bill(line, usage, mark, is_record)
         is_told_again = latest and latest.usage == usage and (latest.is_record or is_record)
         if self._billed and not is_told_again:
@@ -355,14 +359,17 @@ class _Codex(_Log):
         kind = item["type"]
         if item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call"):
             _read(RESPONSES, [item])  # so that a fault is this line's, and does not cost the call
-            yield from self._finish() if self._billed and self._billed.is_record else ()
+            if self._billed and self._billed.is_record:  # no event came for it, and the next reply begins
+                yield from self._finish()
             self._time = self._time if self._made else self._latest_time
             self._made.append(item)
             return
         if not (kind in _CODEX["items"] or kind.endswith("_output")):
             raise LookupError(kind)
-        yield from self._finish() if self._billed and item.get("role") == "user" else ()
-        if isinstance(output := item.get("output"), str) and len(output) > (most := self._longest_output):
+        if self._billed and item.get("role") == "user":
+            yield from self._finish()
+        output, most = item.get("output"), self._longest_output
+        if isinstance(output, str) and len(output) > most:
             item = item | {"output": f"{output[: most // 2]}…{output[-most // 2 :]}"}
         # After another message, a developer's is not taken for the system prompt.
         messages = _read(RESPONSES, [{"role": "user", "content": "."}] * ("role" in item) + [item])[-1:]
@@ -382,10 +389,10 @@ class _Codex(_Log):
             usage = replace(usage, web_searches=searches or None)
             row = {"api": RESPONSES, "model": self._model}
             request = changed(self._base, messages=self._history.messages)
-            time = parse_time(self._time if blocks else self._latest_time)
-            call = self._call(row, request, usage, position=f":{number}", reply=reply, time=time)
-            names = [(id, mark) for id in self._lineage]
-            yield from self._if_new(replace(call, conversation=self._session), names, gap=self._start)
+            call = self._call(row, request, usage, position=f":{number}", reply=reply)
+            call.conversation = self._session
+            call.time = parse_time(self._time if blocks else self._latest_time)
+            yield from self._if_new(call, [(id, mark) for id in self._lineage], gap=self._start)
         elif blocks:  # the user broke in, or the reply is still being written
             self.file.skip("no_usage")
         self._history = self._history.then([*([reply] if blocks else []), *self._since])
@@ -482,9 +489,10 @@ class _Spans(_Log):
         request = changed(Request(system=system, tools=tools, max_output_tokens=limit), messages=messages)
         call = self._call(_row(span), request, _usage(span), position=f"#{span['number']}", reply=reply)
         named = span.get("conversation.id") or (None if messages else trace)
-        conversation = named and (str(named), str(span.get("agent.name")))
-        flaw = "error" if span["code"] in (2, "STATUS_CODE_ERROR") and not call.usage else call.flaw
-        call = replace(call, time=parse_time(span["start"] / 1e9), conversation=conversation, flaw=flaw)
+        call.conversation = named and (str(named), str(span.get("agent.name")))
+        call.time = parse_time(span["start"] / 1e9)
+        if span["code"] in (2, "STATUS_CODE_ERROR") and not call.usage:
+            call.flaw = "error"
         # Without its messages, each call's size is known only from its own usage.
         gap = named or trace, id(messages[0]) if messages else span["key"]
         return self._if_new(call, [span["key"]], None if is_whole else gap)

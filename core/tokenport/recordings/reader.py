@@ -140,8 +140,7 @@ def comparable_calls(named: Sequence[Source], listener: Listener) -> Iterator[Re
     """The calls whose reported size is that of the recorded request, and so can judge a count."""
     for call in _calls_in_files(named, listener):
         try:
-            is_partial = not call.flaw and any(note.code == "server_state" for note in call.count.notes)
-            flaw = "server_state" if is_partial else call.flaw
+            flaw = call.flaw or ("server_state" if calls.is_partial(call.count) else None)
         except InputError:
             flaw = "unreadable"
         if flaw:
@@ -163,9 +162,8 @@ def _calls_in_file(file: Opened, seen: set[Hashable]) -> Iterator[RecordedCall |
     if source.in_folder and not (is_packed or re.search(_RECORDING_WORDS, file.head)):
         file.skip("other_file", 1 if file.start else 0)
         return
-    values = (
-        file.values() if file.is_json and source.suffix not in (".yaml", ".yml") else _cassette_values(file)
-    )
+    is_json = file.is_json and source.suffix not in (".yaml", ".yml")
+    values = file.values() if is_json else _cassette_values(file)
     start, recording = _look_ahead(values, _recording_with, _MOST_FAULTS)
     if recording or not source.in_folder:
         for found in (recording or Traffic)(file, seen).calls(chain(start, values)):
@@ -264,8 +262,8 @@ def _recorded_inputs(recording: Iterator[Any], file: Opened) -> Iterator[Input |
     skipped_before, conversations = listener.skipped.copy(), calls.Conversations()
     for found in recording:
         if isinstance(found, RecordedCall):
-            size = len(found.exchange.request_body) if found.exchange else 0
-            yield _within_limit(replace(found, turn=conversations.place(found)), size)
+            found.turn = conversations.place(found)
+            yield _within_limit(found, len(found.exchange.request_body) if found.exchange else 0)
         elif isinstance(found, InputError):
             yield found
         elif classify(found.body.data).kind in ("embedding", "batch"):
@@ -292,9 +290,10 @@ def _kind_of(data: Any) -> type[Recording] | str | None:
     # Rows of counts are taken as plain requests here, for which they need no size.
     if (recording := _recording_with(data)) and not any(map(is_row, as_list(data))):
         return recording
-    kind = _classify(data).kind
+    if (kind := _classify(data).kind) == "other":
+        return None
     # The lines of an MCP session are joined, as those of a conversation are.
-    return None if kind == "other" else "message" if is_json_rpc(data) else kind
+    return "message" if is_json_rpc(data) else kind
 
 
 def _classify(data: Any) -> Found:
@@ -374,14 +373,15 @@ def _read_value(value: Value, source: Source, position: str, given: Format | Non
     for place, data, found in items:
         try:
             line = _batch_line(data, *found.batch_keys) if found.batch_keys else None
-            read = replace(_read_request(data, found, given), source=source, position=place, batch_line=line)
+            read = _read_request(data, found, given)
         except (InputError, UnsupportedError) as error:
             yield value.error or InputError(f"{source.name}{place}: {error}")
         else:
+            read.source, read.position, read.batch_line = source, place, line
             # Programs log bare bodies one after another, whereas a batch is yet to be sent.
-            is_recorded = read.is_recorded or bool(place and not line)
-            notes = (*read.notes, *_unread_in_messages(read.request))
-            yield _within_limit(replace(read, is_recorded=is_recorded, notes=notes), value.size)
+            read.is_recorded |= bool(place and not line)
+            read.notes += tuple(_unread_in_messages(read.request))
+            yield _within_limit(read, value.size)
 
 
 def _batch_line(fields: dict[str, Any], id_key: str, body_key: str) -> BatchLine:
@@ -422,7 +422,7 @@ def _read_request(data: Any, found: Found, given: Format | None) -> Input:
 
 def _model_in(body: Any) -> str | None:
     named = value_at(body, "model") or value_at(body, "modelId")
-    return named.strip() or None if isinstance(named, str) else None
+    return (named.strip() or None) if isinstance(named, str) else None
 
 
 def _format_of(body: dict[str, Any]) -> str | None:

@@ -205,7 +205,8 @@ def dollars(cost: float | None, *, fine: bool = False) -> str:
     """With more places for smaller sums. `fine` gives four to all below a dollar, as suits one request."""
     if cost is None:
         return "unknown"
-    places = 2 if cost >= 1 else 4 if fine or cost < 0.01 else 3
+    below_a_dollar = 4 if fine or cost < 0.01 else 3
+    places = 2 if cost >= 1 else below_a_dollar
     return "<$0.0001" if 0 < cost < 0.00005 else f"${cost:,.{places}f}"
 
 

@@ -233,14 +233,13 @@ def check_replaceable(path: Path, sources: Iterable[Source], is_ours: Callable[[
     if not os.path.lexists(path):
         return
     for source in sources:
+        is_input = False
         with suppress(OSError, ValueError):  # a missing input is reported where it is read
-            if os.path.samestat(path.stat(), source.path.stat() if source.path else os.fstat(0)):
-                break
-    else:
-        if path.is_file() and (path.stat().st_size == 0 or is_ours(path)):
-            return
+            is_input = os.path.samestat(path.stat(), source.path.stat() if source.path else os.fstat(0))
+        if is_input:
+            raise InputError(f"{path} would be both read, as {source.name}, and replaced; give another name")
+    if not (path.is_file() and (path.stat().st_size == 0 or is_ours(path))):
         raise InputError(f"{path} exists, and this command did not write it; delete it, or give another name")
-    raise InputError(f"{path} would be both read, as {source.name}, and replaced; give another name")
 
 
 # Finding files

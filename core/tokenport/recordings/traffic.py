@@ -18,7 +18,7 @@ from tokenport.catalog.ids import host_at, is_self_hosted
 from tokenport.errors import InputError, ProviderError, UnsupportedError
 from tokenport.formats import FORMATS, Format
 from tokenport.handover.base import changed
-from tokenport.json_values import as_list, parse_json, present, value_at, without
+from tokenport.json_values import as_list, dict_or_empty, parse_json, present, value_at, without
 from tokenport.messages import ANTHROPIC, CHAT, GEMINI, RESPONSES, Target, Usage, own
 from tokenport.reading.detection import formats_by
 from tokenport.reading.usage import read_usage
@@ -83,14 +83,16 @@ class Traffic(calls.Recording):
             call = calls.read_row(row, source=self.file.source, position=f":{line}")
         except (InputError, UnsupportedError) as error:
             return InputError(f"{self.file.source.name}:{line}: {error}")
-        usage = Usage(input_tokens=call.input_tokens) if call.input_tokens else None
-        flaw = calls.unseen_prompt(call) if usage else "no_usage"
         with suppress(InputError):  # the field is optional, and may be the user's own
-            usage = read_usage(row.get("usage")) or usage
-        return self._joined(replace(call, flaw=flaw, usage=usage, time=parse_time(row.get("time"))))
+            call.usage = read_usage(row.get("usage"))
+        if call.input_tokens and not call.usage:
+            call.usage = Usage(input_tokens=call.input_tokens)
+        call.flaw = calls.unseen_prompt(call) if call.input_tokens else "no_usage"
+        call.time = parse_time(row.get("time"))
+        return self._joined(call)
 
     def _read_cassette(self, document: Any) -> Iterator[_Outcome]:
-        source, label = self.file.source, document.get("recorded_against")
+        source, label = self.file.source, str(document.get("recorded_against") or "provider")
         for exchange, number in zip(exchanges_in(document, source.name), self._numbers, strict=False):
             try:
                 found = _read_exchange(exchange, source, f"#{number}")
@@ -108,19 +110,18 @@ class Traffic(calls.Recording):
         history = (held or Transcript([])).then(request.messages)
         if held:
             extras = {**request.extras, call.format: without(fields, call.chain_key)}
-            request = changed(replace(request, extras=extras), messages=history.messages)
-            call = replace(call, request=request, flaw=call.flaw or "server_state")  # it cannot judge a count
-        is_whole = call.chain_key and not FORMATS[call.format].stored_state(request)
+            call.request = changed(replace(request, extras=extras), messages=history.messages)
+            call.flaw = call.flaw or "server_state"  # it cannot judge a count
+        is_whole = call.chain_key and not FORMATS[call.format].stored_state(call.request)
         if is_whole and call.reply_id and call.reply and call.reply.content:
             self._stored[call.reply_id] = history.then([call.reply])
         return call
 
 
-def _as_labelled(call: RecordedCall, label: Any) -> RecordedCall:
+def _as_labelled(call: RecordedCall, label: str) -> RecordedCall:
     """Our cassettes say what answered. Behind a proxy, anything may answer at a provider's address."""
-    if not str(label).startswith("local-server"):
-        is_real = label is None or str(label).startswith("provider")
-        return call if is_real else replace(call, flaw="not_provider")
+    if not label.startswith("local-server"):
+        return call if label.startswith("provider") else replace(call, flaw="not_provider")
     known = is_self_hosted(call.platform)
     return call if known or (known is None and call.host in plugins()) else call.with_fields(host=LOCAL_HOST)
 
@@ -172,15 +173,17 @@ def _read_exchange(exchange: Exchange | None, source: Source, position: str) -> 
     tokens, flaw = (counted, None) if 200 <= exchange.status < 300 else (0, "error")
     if not (tokens or flaw):
         try:
-            call = _with_reply(call, format, replies, is_stream=is_stream)
+            _add_reply(call, format, replies, is_stream=is_stream)
             tokens, flaw = calls.reported_size(call.usage)
         except (InputError, ProviderError):
             flaw = "error"
-    created = [value_at(each, path) for each in replies[:1] for path in formats_by("time_paths")]
+    call.input_tokens = row["input_tokens"] = tokens
+    call.flaw = flaw or calls.unseen_prompt(call)
+    created = _values_at(replies[:1], formats_by("time_paths"))
     times = map(parse_time, [exchange.recorded_at, *created, exchange.response_headers.get("date")])
-    call = replace(call, flaw=flaw or calls.unseen_prompt(call), time=next(filter(None, times), None))
-    call = replace(call, raw_usage=_raw_usage(replies), reply_id=_first(replies, formats_by("id_paths")))
-    return call.with_fields(input_tokens=tokens)
+    call.time = next(filter(None, times), None)
+    call.raw_usage, call.reply_id = _raw_usage(replies), _first(replies, formats_by("id_paths"))
+    return call
 
 
 def _route(url: str) -> tuple[str, str | None, str | None]:
@@ -255,8 +258,8 @@ def _counted(replies: list[Any]) -> int:
     return 0
 
 
-def _with_reply(call: RecordedCall, format: Format, replies: list[Any], *, is_stream: bool) -> RecordedCall:
-    """The call with its reply and its usage. Raises `ProviderError` if it failed or was cut short."""
+def _add_reply(call: RecordedCall, format: Format, replies: list[Any], *, is_stream: bool) -> None:
+    """Give a call its reply and its usage. Raises `ProviderError` if it failed or was cut short."""
     asked, reply = call.model_id, None
     target = Target(model_id=asked, info=lookup(asked), format=format.name, platform=call.platform)
     if replies and is_stream:
@@ -269,23 +272,31 @@ def _with_reply(call: RecordedCall, format: Format, replies: list[Any], *, is_st
         if not isinstance(replies[0], dict) or replies[0].get("error"):
             raise ProviderError("the reply is an error")
         with suppress(UnsupportedError):
-            call = replace(call, usage=format.read_usage(replies[0]))
+            call.usage = format.read_usage(replies[0])
         # A recorder may have kept only the usage, and an outsider's reader may raise anything for that.
         with suppress(Exception):
             reply = format.read_reply(replies[0], target, call.request)
-    return replace(call, reply=reply.message, usage=call.usage or reply.usage) if reply else call
+    if reply:
+        call.reply, call.usage = reply.message, call.usage or reply.usage
 
 
 def _raw_usage(replies: list[Any]) -> dict[str, Any] | None:
     """A stream may give its usage in parts, of which the later win."""
-    parts = (value_at(reply, path) for reply in replies for path in formats_by("usage_paths"))
-    figures = (item for part in parts if isinstance(part, dict) for item in part.items())
-    return {name: value for name, value in figures if value is not None} or None
+    parts = map(dict_or_empty, _values_at(replies, formats_by("usage_paths")))
+    return {name: value for part in parts for name, value in part.items() if value is not None} or None
 
 
 def _first(documents: list[Any], paths: Iterable[str]) -> str | None:
-    values = (value_at(document, path) for document in documents for path in paths)
-    return next((value.strip() for value in values if isinstance(value, str) and value.strip()), None)
+    """The first text that is not blank."""
+    texts = (value.strip() for value in _values_at(documents, paths) if isinstance(value, str))
+    return next(filter(None, texts), None)
+
+
+def _values_at(documents: list[Any], paths: Iterable[str]) -> Iterator[Any]:
+    """Most of a stream's many events have none of the paths, which their first keys show at little cost."""
+    starts = {path: path.partition(".")[0] for path in paths}
+    for document in map(dict_or_empty, documents):
+        yield from (value_at(document, path) for path in starts if starts[path] in document)
 
 
 # Ollama's own API, respelled as Chat Completions, which is the format that its models are counted in
@@ -294,7 +305,8 @@ def _first(documents: list[Any], paths: Iterable[str]) -> str | None:
 def _ollama_request(body: dict[str, Any]) -> dict[str, Any]:
     """Only the parts that reach the prompt are kept."""
     think = body.get("think")
-    effort = "none" if think is False else think if isinstance(think, str) else None
+    level = think if isinstance(think, str) else None
+    effort = "none" if think is False else level
     messages = list(map(_ollama_message, body["messages"]))
     return present(model=body["model"], messages=messages, tools=body.get("tools"), reasoning_effort=effort)
 

@@ -28,7 +28,7 @@ from tokenport.messages.caches import BoundedCache, shared_length
 from tokenport.model import Model, counter_of
 from tokenport.model.counter import is_offline
 from tokenport.model.listings import default_limit_advice
-from tokenport.recordings.calls import ADAPTERS, OFFLINE, Input, RecordedCall
+from tokenport.recordings.calls import ADAPTERS, OFFLINE, Input, RecordedCall, is_partial
 from tokenport.recordings.report import percent
 from tokenport.recordings.sources import Listener, Source, plural, some_of
 from tokenport.registry import get_model, own_spelling, split_name
@@ -79,8 +79,9 @@ class Targets:
         # Many hosts borrow a provider's format. What was meant for one of them never goes to that provider.
         if found.host or not (self._native or adapter_for(model_id) or has_adapter(model_id)):
             sends = False
-        as_recorded = isinstance(found, RecordedCall) and not sends and found.model(**self._options)
-        return {name: as_recorded or self._open(name, **_COUNTING[sends])}
+        if isinstance(found, RecordedCall) and not sends:
+            return {name: found.model(**self._options)}
+        return {name: self._open(name, **_COUNTING[sends])}
 
     def _with_adapter(self, name: str, found: Input | None = None) -> str:
         """Put an adapter before an id where the base model or the body's format says more than the id."""
@@ -125,7 +126,7 @@ class Result:
     def __init__(self, found: Input, name: str, model: Model, check: "WindowCheck") -> None:
         self.name, self.model, self.limits = name, model, model.limits
         call = found if isinstance(found, RecordedCall) else None
-        self.reported = call.input_tokens or None if call and not check.targets.named else None
+        self.reported = (call.input_tokens or None) if call and not check.targets.named else None
         # Such a file holds each message once, so counting each call whole would take the square of its size.
         if call and call.flaw in ("unlogged", "server_state") and not counter_of(model).tries_native:
             self.count = self.longest = check.meter(model).count(call.request, (call.source, call.turn[0]))
@@ -196,11 +197,6 @@ def _measure(found: Input, model: Model) -> tuple[TokenCount, TokenCount]:
 
 def _embeds(model_id: str) -> bool:
     return re.search(load("families.toml")["embedding"], model_id) is not None
-
-
-def is_partial(count: TokenCount) -> bool:
-    """Whether the server holds a part of the prompt, as it does after a `previous_response_id`."""
-    return any(note.code == "server_state" for note in count.notes)
 
 
 def _with_unseen(count: TokenCount, call: RecordedCall, model: Model, reported: int | None) -> TokenCount:

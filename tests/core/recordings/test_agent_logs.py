@@ -320,3 +320,10 @@ def test_count_folds_a_long_log_and_finds_what_whole_requests_give(read, tmp_pat
 
     counted = [json.loads(each)["input_tokens"] for each in capsys.readouterr().out.splitlines()]
     assert counted == pytest.approx([call.count + call.unlogged_tokens for call in calls], abs=5)
+
+
+def test_codexs_figures_may_be_written_with_a_point(read):
+    info = {"last_token_usage": {"input_tokens": 5_000.0, "output_tokens": 9.0}}
+    bill = codex("event_msg", type="token_count", info=info)
+    (call,), skipped = read(*START, said("user", "u"), said("assistant", "a"), bill)
+    assert (call.input_tokens, call.usage.output_tokens, skipped) == (5_000, 9, {})

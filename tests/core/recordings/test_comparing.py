@@ -327,3 +327,18 @@ def test_users_text_stays_text_and_prompts_stay_out(run):
         assert not any(each in text for each in ("\x1b", "\u202e"))
     for text in (page, markdown, json.dumps(asdict(found))):
         assert not any(each in text for each in (key[:40], "Rule 1", "parcel"))
+
+
+def rows(tmp_path, *fields):
+    usual = {"api": "anthropic-messages", "model": "claude-sonnet-4-5", "request": body(), "input_tokens": 9}
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(json.dumps(usual | each) for each in fields))
+    return path
+
+
+@pytest.mark.parametrize("advisor", ["claude-sonnet-4-5", "claude-opus-4-6"])
+def test_each_step_of_a_call_has_its_own_price(tmp_path, advisor):
+    figures = {"input_tokens": 150_000, "output_tokens": 10}  # two together would pay the long-context rate
+    steps = [{"type": "message", **figures}, {"type": "advisor_message", "model": advisor, **figures}]
+    found = compare(rows(tmp_path, {"usage": figures | {"iterations": steps}}), [GPT]).recorded
+    expected = sum(offline(name).estimate_cost(Usage(**figures)) for name in ("claude-sonnet-4-5", advisor))
+    assert (found.cost_usd, found.uncached_cost_usd) == pytest.approx((expected, expected))

@@ -1,5 +1,6 @@
 import gzip
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -86,3 +87,13 @@ def test_rows_of_which_none_can_be_read_get_one_error(tmp_path):
     assert listener.notes == [
         f"{path}:1: not a row of counts: it lacks input_tokens (nor can the next 2 lines be read)"
     ]
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["2026-03-14T10:00:00Z", "Sat, 14 Mar 2026 10:00:00 GMT", "1773482400"]
+    + [1_773_482_400 * per_second for per_second in (1, 10**3, 10**6, 10**9)],
+)
+def test_a_time_may_be_in_any_usual_spelling_or_unit(tmp_path, time):
+    (path := tmp_path / "a.jsonl").write_text(json.dumps(json.loads(ROW) | {"time": time}))
+    assert [call.time for call in read_calls(path)] == [datetime(2026, 3, 14, 10, tzinfo=UTC)]
