@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -24,7 +24,7 @@ from tokenport import recordings
 from tokenport.cli import new_adapter, output
 from tokenport.errors import InputError, TokenportError
 from tokenport.files import write_atomically
-from tokenport.recordings.sources import Listener, check_replaceable, find_sources
+from tokenport.recordings.sources import Listener, check_replaceable, find_sources, reporting
 
 
 def _number(text: str) -> float:
@@ -281,15 +281,12 @@ def convert(
         if source.in_folder:
             raise InputError(f"{path}: a folder; convert takes one file")
         for found in files.read(source, problems):
-            try:
+            with reporting(problems, found.place):
                 converted, notes = reader.convert(found, targets.for_input(found)[to], unwrap=unwrap)
-            except InputError as error:
-                problems.report(InputError(f"{found.place}: {error}"))
-                continue
-            is_line = found.position or (found.batch_line and not unwrap)
-            output.write_json(converted, indent=None if is_line else 2)
-            for note in notes:
-                output.tell(note.code, f"{found.place}: {note}")
+                is_line = found.position or (found.batch_line and not unwrap)
+                output.write_json(converted, indent=None if is_line else 2)
+                for note in notes:
+                    output.tell(note.code, f"{found.place}: {note}")
     return problems.exit_code()
 
 
@@ -380,7 +377,7 @@ app.command(cls=_Command)(new_adapter.new_adapter)
 @cassettes.command(cls=_Command)
 def check(
     paths: Annotated[list[str], _argument("PATH")],
-    fail_on: Annotated[str, Option(metavar="SEVERITY")] = "low",
+    fail_on: Annotated[Literal["high", "medium", "low"], Option(metavar="SEVERITY")] = "low",
     allow: Annotated[list[str] | None, Option(metavar="TEXT")] = None,
     allow_file: Annotated[str | None, Option(metavar="FILE")] = None,
     fix: Annotated[bool, Option("--fix")] = False,
@@ -400,9 +397,13 @@ def check(
         list_all: List every finding, not only the severe ones.
         as_json: Write a line of JSON for each finding.
     """
-    from tokenport.cli.check import run
+    from tokenport.cli.check import show
+    from tokenport.recordings.leaks import find_leaks, read_allow_list
 
-    return run(paths, allow or (), allow_file, fail_on=fail_on, fix=fix, list_all=list_all, as_json=as_json)
+    allowed = [*(allow or ()), *(() if allow_file is None else read_allow_list(allow_file))]
+    leaks = find_leaks(paths, allowed, problems := output.Problems(), fix=fix)
+    show(leaks, list_all=list_all, as_json=as_json)
+    return problems.exit_code(leaks.remain(fail_on))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

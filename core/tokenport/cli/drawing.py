@@ -110,6 +110,7 @@ def table(rows: Sequence[Sequence[Cell]], *, titled: bool = False) -> Lines:
     columns, room = max(rows, key=len), width()
     headers = [styled(each.header, "bold" if titled and not n else "dim") for n, each in enumerate(columns)]
     cells = list(zip_longest(*rows, fillvalue=Cell("", "")))
+    # Start from the brief spellings, drop columns until they fit, and then spell out each that has room.
     shown = {n: [headers[n], *(cell.text(brief=True) for cell in each)] for n, each in enumerate(cells)}
     for n in sorted(shown, key=lambda n: (any(shown[n][1:]), -columns[n].spare)):  # the empty ones first
         if not any(shown[n][1:]) or (columns[n].spare and _width_of(shown.values()) > room):

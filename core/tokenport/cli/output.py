@@ -116,7 +116,9 @@ class Problems(Listener):
             yield
 
     def exit_code(self, limit_passed: bool = False) -> int:
-        return BAD_INPUT if self.errors else LIMIT_PASSED if limit_passed or self._has_failed else OK
+        if self.errors:
+            return BAD_INPUT
+        return LIMIT_PASSED if limit_passed or self._has_failed else OK
 
 
 def _is_watched() -> bool:

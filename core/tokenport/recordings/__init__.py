@@ -8,7 +8,8 @@ The modules, in the order that a file passes through them:
   each, and `logs` replays an agent's log or OpenTelemetry's spans.
 - `auditing` and `calibrating` compare those calls' reported sizes with offline counts.
 - `comparing` replays them on other models, with `caching` for the prompt cache, and fills in a `report`.
-- `windows` holds each input against a model's window, and `scrub` makes an exchange safe to commit.
+- `windows` holds each input against a model's window.
+- `scrub` makes an exchange safe to commit, and `leaks` finds the secrets in files, with `scrub_files`.
 """
 
 from importlib import import_module

@@ -19,14 +19,16 @@ from tokenport.formats import FORMATS
 from tokenport.json_values import as_list, compact_json, present, without
 from tokenport.messages import Media, Opaque, Reasoning, Request, ToolResult
 from tokenport.recordings import calls, sources
-from tokenport.recordings.calls import LOCAL_HOST, UNKNOWN_HOST, Conversations, RecordedCall, Skip, blocks_in
+from tokenport.recordings.calls import LOCAL_HOST, UNKNOWN_HOST, Conversations, RecordedCall, blocks_in
 from tokenport.recordings.reader import comparable_calls, find_recordings
 from tokenport.recordings.scrub import scrub_json
-from tokenport.recordings.sources import Listener, Paths, Source, check_replaceable, plural
+from tokenport.recordings.sources import Listener, Paths, Source, check_replaceable, plural, reporting
 from tokenport.registry import adapter_names, get_model, split_name
 
 _SEAL = "export_digest"
 _HOSTED, _CONVERSATIONS = "hosted", "conversations"
+_NAMELESS_HOSTS = {LOCAL_HOST: "not_provider", UNKNOWN_HOST: "other_host"}
+"""Each with the reason to skip its calls, unless the user names their model."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -129,14 +131,12 @@ def audit(
     files = [replace(each, may_guess=export is None) for each in find_recordings(paths, listener)]
     rows = None if export is None else _Export(os.fspath(export), files)
     for call in comparable_calls(files, listener):
-        try:
+        with reporting(listener, call.place):
             call = named.identify(call)
+            if call.host in _NAMELESS_HOSTS:
+                listener.skipped[_NAMELESS_HOSTS[call.host]] += 1
+                continue
             verdicts.append(_judge(call))
-        except Skip as skip:
-            listener.skipped[str(skip)] += 1
-        except InputError as error:
-            listener.report(InputError(f"{call.place}: {error}"))
-        else:
             if rows:
                 rows.add(call)
     if rows and verdicts:
@@ -167,11 +167,9 @@ class _NamedModel:
             self._model_id = None if keeps_ids else model.model_id
 
     def identify(self, call: RecordedCall) -> RecordedCall:
-        """The call, with its host and its model. Raises `Skip` if neither it nor the user names the host."""
+        """The call, with the host and the model that the user named in place of any that it lacks."""
         fields = {"model": self._model_id, "served_model": None} if self._model_id else {}
-        if call.host in (LOCAL_HOST, UNKNOWN_HOST):
-            if self._platform is None:
-                raise Skip("not_provider" if call.host == LOCAL_HOST else "other_host")
+        if self._platform and call.host in _NAMELESS_HOSTS:
             host = calls.host_of_row(self._platform, call.format) or self._platform
             return call.with_fields(host=host, **fields)
         if fields and not (info := call.model().model_info()).family and not info.limits:  # such as an ARN
@@ -335,7 +333,8 @@ def _unseen_costs(call: RecordedCall) -> list[str]:
 def _source_of(call: RecordedCall) -> dict[str, Any]:
     """Where the call was recorded. Validation leaves whole projects out, and tells them apart by `repo`."""
     source, path = call.source, call.source.path and call.source.path.resolve()
-    place = {"repo": "", "commit": None, "path": source.name, "index": int(call.position[1:]) - 1}
+    number = int(call.position[1:].partition("[")[0])  # of its line or its exchange
+    place = {"repo": "", "commit": None, "path": source.name, "index": number - 1}
     if not path:
         return place
     if not (root := sources.repository_of(path)):

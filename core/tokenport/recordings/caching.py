@@ -96,7 +96,7 @@ class Prompt:
         return other
 
     def advance(self, request: Request, model: Model, unlogged: Piece | None = None) -> None:
-        """Move on to the next request."""
+        """Move on to the next request. Only the messages that changed, and any new opening, are sized."""
         before, kept = self.request, shared_messages(self.request.messages, request.messages)
         start, fresh = self._start_of(kept), []
         # Equal schemas may list their keys in another order, which a cache takes for a change.
@@ -110,6 +110,8 @@ class Prompt:
                 fresh += self._pieces(block, "message", message.role, number, model)
         self._replace_from(start, fresh)
 
+        # Find where the user's latest turn begins. If the last one's start was kept, only new messages can
+        # hold a later one. Some models then drop the last turn's reasoning, which voids the cache from there.
         last_turn, scanned = self._turn, max(0, kept - 1) if self._turn < kept else 0
         if (found := turn_start(request.messages[scanned:])) or not scanned:
             self._turn = scanned + found
@@ -233,6 +235,7 @@ class Visit:
         self.points = prompt.usual_points(self.lifetime) if hides_points else asked
         self.shows_points = self.rules.kind == "points" and not hides_points
 
+        # The pieces are sized offline, so they give only the share of the earlier call's reported tokens.
         sent_again = {piece.digest for piece in prompt.pieces[prompt.shared :]}
         moved = sum(piece.tokens for piece in prompt.replaced if piece.digest in sent_again)
         same, replaced = prompt.ends[prompt.shared], sum(piece.tokens for piece in prompt.replaced)
@@ -350,6 +353,7 @@ class SimulatedCache:
                 return False
             return visit.time is None or entry.used is None or abs(visit.time - entry.used) <= entry.lifetime
 
+        # Where an entry may end, and which of this call's points are long enough to write one.
         stale = prompt.stale_reasoning if self._drops_reasoning else None
         shared, valid = (prompt.shared, last) if stale is None else (stale, stale)
         nearby = range(valid, max(prompt.head, shared - _SEARCHED_PIECES), -1)
@@ -363,6 +367,7 @@ class SimulatedCache:
             points = dict(sorted(points.items())[-rules.most_points :]) if rules.kind == "points" else {}
         lives = {end: _lifetime_of(points[end], rules) for end in points if tokens_in(end) >= rules.minimum}
 
+        # The longest entry that a point reaches is read, which renews it. Then each point writes its own.
         read = round(tokens * visit.warm_share) if lives else 0
         for end in filter(is_cached, places):
             if any(prompt.reaches(point, end, rules) for point in lives):

@@ -42,10 +42,6 @@ _FAR_FUTURE = 1e11
 """The year 5138, in seconds. A larger number is in a finer unit: as milliseconds, this one is 1973."""
 
 
-class Skip(Exception):
-    """An exchange or a call is of no use. The argument is one of the `REASONS`."""
-
-
 class BatchLine(NamedTuple):
     """A line of a batch file, with its id, and the keys of that and of its body."""
 

@@ -24,7 +24,7 @@ from tokenport.recordings.caching import Piece, Prompt, SimulatedCache, Visit, i
 from tokenport.recordings.calls import OFFLINE, REASONS, Conversations, RecordedCall
 from tokenport.recordings.reader import read_calls
 from tokenport.recordings.report import WORDS, Comparison, Finding, Miss, Totals, label
-from tokenport.recordings.sources import Listener, Paths, Source, some_of
+from tokenport.recordings.sources import Listener, Paths, Source, reporting, some_of
 from tokenport.recordings.windows import Meter, converted, cost_of, output_asked
 from tokenport.registry import get_model
 
@@ -84,12 +84,10 @@ def compare_calls(
             trials.append(_Trial(totals.fitted, model, ContextManager(model, preset)))
     recording = _Recording(found)
     for call in calls:
-        try:
+        with reporting(listener, call.place):
             if step := recording.add(call):
                 for trial in trials:
                     trial.replay(step)
-        except InputError as error:
-            listener.report(InputError(f"{call.place}: {error}"))
     recording.finish(listener.skipped)
     for trial in trials:
         trial.finish(found.recorded.cost_usd)
@@ -295,12 +293,15 @@ class _Trial:
         model, totals, visit, growth = self._model, self._totals, step.visit, step.conversation.growth
         info, limits = model.model_info(), model.limits
         is_same, thinks = info.id == visit.model.model_info().id, info.traits.thinking != "none"
+
+        # The input: what the request shows is counted, and the rest is converted from its recorded size.
         unseen, doubt = converted(step.unseen, visit.model, model)
         prompt = self._fit(self._manager, step, unseen) if self._manager else visit.prompt
         count = self._meter.count(prompt.request, growth.place)
         tokens, low, high = count + unseen, count.low + unseen - doubt, count.high + unseen + doubt
         if thinks and any(note.code == "reasoning_dropped" for note in count.notes):
-            own_thoughts = prompt.reasoning_tokens(info.traits.reasoning_kept)  # for the recorded model's
+            # It cannot read the recorded model's reasoning, but would have had as much of its own to read.
+            own_thoughts = prompt.reasoning_tokens(info.traits.reasoning_kept)
             tokens, high = tokens + own_thoughts, high + own_thoughts
         if not self._manager:
             growth.fullest[totals.model] = max(growth.fullest.get(totals.model, 0), tokens / limits.input)
@@ -308,6 +309,7 @@ class _Trial:
                 low, high = min(low, visit.tokens), max(high, visit.tokens)
         output = (step.output,) * 3 if is_same else self._output(step, count, thinks)
 
+        # The cost: as the call was sent, with the cache points that its sender left out, and with no cache.
         usual, asked = prompt.usual_points(visit.lifetime), prompt.asked_points()
         sent = self._as_sent.use(prompt, tokens, asked if visit.shows_points else usual, visit)
         usage = partial(Usage, input_tokens=tokens, output_tokens=output[0])

@@ -198,6 +198,7 @@ class _ClaudeCode(_Log):
                 raise LookupError(kind)
 
     def _finish(self) -> Iterator[RecordedCall]:
+        """Walk the tree of lines. Each takes the context after its parent, and adds its own content."""
         after: dict[Hashable, _Context] = {}  # each line, each reply, and each conversation's latest line
         for uuid, line in self._lines.items():
             # A line without a parent starts afresh. One whose parent was lost follows the line before.
@@ -205,15 +206,16 @@ class _ClaudeCode(_Log):
             context = context or _Context(Transcript([]), start=uuid)
             if line.reply is None:
                 context = context._replace(unsent=(*context.unsent, *line.blocks))
-            elif line.reply not in after:
+            elif line.reply not in after:  # the first line of a reply, which shows that a call was made
                 call, context = self._answer(line, line.reply, context)
                 after[line.reply] = context
                 yield from self._if_new(call, [line.reply.id], gap=context.start)
-            elif context.reply is not line.reply:
+            elif context.reply is not line.reply:  # a later one, which hangs from an earlier context
                 context = after[line.reply]
             if line.cleared:
                 messages = (_with_cleared(each, line.cleared) for each in context.history.messages)
                 context = context._replace(history=Transcript([]).then(messages))
+            # A compaction may keep the latest messages, which then follow its summary.
             head, tail = self._preserved.get(uuid, ("", ""))
             if head in after and tail in after:
                 first = after[head].history.length - (self._lines[head].reply is not None)
@@ -344,7 +346,9 @@ class _Codex(_Log):
                 raise LookupError(kind)
 
     def _take_bill(self, line: int, figures: Any, mark: str, *, is_record: bool) -> Iterator[RecordedCall]:
-        usage = Usage(**{field: Fields(figures).count(name) for field, name in _CODEX["usage"].items()})
+        """Take in a call's usage. A record and the event that follows it tell of the same call."""
+        counts: Any = {field: Fields(figures).count(name) for field, name in _CODEX["usage"].items()}
+        usage = Usage(**counts)
         latest, self._latest = self._latest, _Bill(line, usage, mark, is_record)
         is_told_again = latest and latest.usage == usage and (latest.is_record or is_record)
         if self._billed and not is_told_again:

@@ -35,6 +35,8 @@ JSON_SUFFIXES = (".json", ".har", *LINES_SUFFIXES)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 # Wider than a request, so that a Python dict, a JavaScript object or JSON inside a JSON string is an error,
 # and is not counted as prose. A Markdown link, a log's time stamp and a {placeholder} do not match.
+# The four choices: an object, after any comments and brackets; an object inside a string; a list of strings,
+# or an empty one; and a list of numbers.
 _OPENING = re.compile(
     rf"""(?: \s*+ //.*+ | \s*+ /\*(?s:.*?)\*/ )*+ [\s\[]*+ \{{ \s*+
              (?: ["'“‘] | \}} \s*+ (?:[,\]{{]|\Z) | \w+\s*:\s*["'\[{{\d] | /[/*] | \Z )
@@ -101,6 +103,15 @@ class Listener:
 
     def advance(self, size: int) -> None:
         """About this many more bytes were read."""
+
+
+@contextmanager
+def reporting(listener: Listener, place: str) -> Iterator[None]:
+    """Hand the listener an `InputError` in the block, with its place in front, and go on after the block."""
+    try:
+        yield
+    except InputError as error:
+        listener.report(InputError(f"{place}: {error}"))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from tokenport.messages import ANTHROPIC, CHAT, GEMINI, RESPONSES, Target, Usage
 from tokenport.reading.detection import formats_by
 from tokenport.reading.usage import read_usage
 from tokenport.recordings import calls
-from tokenport.recordings.calls import LOCAL_HOST, RecordedCall, Skip, Transcript, parse_time, plugins
+from tokenport.recordings.calls import LOCAL_HOST, RecordedCall, Transcript, parse_time, plugins
 from tokenport.recordings.cassettes import exchanges_in, interactions_in
 from tokenport.recordings.http import Exchange, from_base64, is_local
 from tokenport.recordings.sources import LINES_SUFFIXES, Source, Value, check_values
@@ -42,6 +42,10 @@ class Embedding(NamedTuple):
 
     position: str
     body: Value
+
+
+class _Skip(Exception):
+    """An exchange is no call to a model. The argument is one of `calls.REASONS`."""
 
 
 class UnreadableCall(InputError):
@@ -72,17 +76,18 @@ class Traffic(calls.Recording):
             if interactions_in(value.data) is not None:
                 yield from self._read_cassette(value.data)
             elif is_traffic(value.data):
-                yield from (self._read_row(row, value.line) for row in as_list(value.data))
-            elif source.suffix in LINES_SUFFIXES:
-                yield value.error or self._read_row(value.data, value.line)  # which says what a row needs
+                for index, row in enumerate(rows := as_list(value.data)):
+                    yield self._read_row(row, f":{value.line}" + (f"[{index}]" if len(rows) > 1 else ""))
+            elif source.suffix in LINES_SUFFIXES:  # reading it as a row says what one needs
+                yield value.error or self._read_row(value.data, f":{value.line}")
             else:
                 yield value.error or InputError(f"{source.name}: {_NO_CASSETTE}")
 
-    def _read_row(self, row: Any, line: int) -> RecordedCall | InputError:
+    def _read_row(self, row: Any, position: str) -> RecordedCall | InputError:
         try:
-            call = calls.read_row(row, source=self.file.source, position=f":{line}")
+            call = calls.read_row(row, source=self.file.source, position=position)
         except (InputError, UnsupportedError) as error:
-            return InputError(f"{self.file.source.name}:{line}: {error}")
+            return InputError(f"{self.file.source.name}{position}: {error}")
         with suppress(InputError):  # the field is optional, and may be the user's own
             call.usage = read_usage(row.get("usage"))
         if call.input_tokens and not call.usage:
@@ -96,7 +101,7 @@ class Traffic(calls.Recording):
         for exchange, number in zip(exchanges_in(document, source.name), self._numbers, strict=False):
             try:
                 found = _read_exchange(exchange, source, f"#{number}")
-            except Skip as reason:
+            except _Skip as reason:
                 self.file.skip(str(reason))
             except (InputError, UnsupportedError) as error:
                 yield UnreadableCall(f"{source.name}#{number}: {error}")
@@ -130,16 +135,16 @@ def _as_labelled(call: RecordedCall, label: str) -> RecordedCall:
 
 
 def _read_exchange(exchange: Exchange | None, source: Source, position: str) -> RecordedCall | Embedding:
-    """Raises `Skip` for what is no call to a model, and `InputError` for a request that cannot be read."""
+    """Raises `_Skip` for what is no call to a model, and `InputError` for a request that cannot be read."""
     if exchange is None or "application/grpc" in exchange.request_headers.get("content-type", ""):
-        raise Skip("other_protocol")
+        raise _Skip("other_protocol")
     if exchange.method != "POST":
-        raise Skip("other_call")
+        raise _Skip("other_call")
     domain, api, model_id = _route(exchange.url)
     try:
         check_values(exchange.request_body.decode("latin-1"))
     except InputError as error:
-        raise error if api else Skip("other_call") from None  # such as a page's telemetry
+        raise error if api else _Skip("other_call") from None  # such as a page's telemetry
     body = exchange.request_json()
     if api == _EMBEDDINGS and isinstance(body, dict):
         return Embedding(position, Value(present(model=model_id) | body, size=len(exchange.request_body)))
@@ -168,7 +173,7 @@ def _read_exchange(exchange: Exchange | None, source: Source, position: str) -> 
         call = calls.read_row(row, source=source, position=position, exchange=exchange)
     except Exception as error:
         if format.name not in FORMATS:  # an outsider's format is given every call to its host
-            raise Skip("no_reader" if isinstance(error, UnsupportedError) else "other_call") from error
+            raise _Skip("no_reader" if isinstance(error, UnsupportedError) else "other_call") from error
         raise
     tokens, flaw = (counted, None) if 200 <= exchange.status < 300 else (0, "error")
     if not (tokens or flaw):
@@ -191,7 +196,7 @@ def _route(url: str) -> tuple[str, str | None, str | None]:
     try:
         parts = urlsplit(url)
     except ValueError:
-        raise Skip("other_call") from None
+        raise _Skip("other_call") from None
     for pattern, api in _APIS.items():
         if found := re.search(f"{pattern}/?$", unquote(parts.path)):
             return parts.hostname or "", api, found.groupdict().get("model")
@@ -218,13 +223,13 @@ def _request_in(body: Any, api: str | None, platform: str | None, model_id: str 
         case {"messages": list(), "model": str()} if api == _OLLAMA:
             return FORMATS[CHAT], _ollama_request(body)
         case _ if is_in_doubt or api not in FORMATS:
-            raise Skip("other_call")
+            raise _Skip("other_call")
         case {"input": {"invokeModel": {"body": str(encoded)}}}:  # Bedrock's counter, given a native body
             api, body = ANTHROPIC, parse_json(from_base64(encoded))
     if not isinstance(body, dict):
         raise InputError("the request's body was not recorded, or is not a JSON object")
     if api == ANTHROPIC and model_id and platform != "vertex" and "anthropic_version" not in body:
-        raise Skip("other_call")  # Bedrock's InvokeModel takes each vendor's own format
+        raise _Skip("other_call")  # Bedrock's InvokeModel takes each vendor's own format
     return FORMATS[str(api)], body
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.core.cli.tapes import BODY, cassette, har, interaction
 from tokenport import InputError
-from tokenport.recordings import Listener, read_calls, sources
+from tokenport.recordings import Listener, audit, read_calls, sources
 
 ROW = json.dumps({"api": "openai-chat", "model": "gpt-4o", "request": BODY, "input_tokens": 37})
 HAR, TAPE = har(interaction()), cassette(interaction())
@@ -44,8 +44,9 @@ def test_every_call_comes_as_data_and_other_traffic_is_counted(tmp_path):
         ("a.yaml", f"{TAPE}---\n{TAPE}", ["#1", "#2"]),
         ("a.json", f"[{ROW}]\n[{ROW}]", [":1", ":2"]),
         ("a.jsonl", f"{ROW}\n{json.dumps(json.loads(HAR))}", [":1", "#1"]),
+        ("a.json", f"[{ROW},\n{ROW}]", [":1[0]", ":1[1]"]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_every_document_of_a_file_is_read(tmp_path, name, text, expected, is_named):
     (tmp_path / name).write_text(text)
@@ -97,3 +98,9 @@ def test_rows_of_which_none_can_be_read_get_one_error(tmp_path):
 def test_a_time_may_be_in_any_usual_spelling_or_unit(tmp_path, time):
     (path := tmp_path / "a.jsonl").write_text(json.dumps(json.loads(ROW) | {"time": time}))
     assert [call.time for call in read_calls(path)] == [datetime(2026, 3, 14, 10, tzinfo=UTC)]
+
+
+def test_a_list_of_rows_can_be_exported(tmp_path):
+    (path := tmp_path / "a.json").write_text(f"[{ROW}, {ROW.replace('37', '38')}]")
+    audit(path, export=tmp_path / "rows.jsonl")
+    assert [call.input_tokens for call in read_calls(tmp_path / "rows.jsonl")] == [37, 38]
