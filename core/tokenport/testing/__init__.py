@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 from tokenport.errors import require
 
 if TYPE_CHECKING:
-    from tokenport.testing.cassettes import CassetteMiss, use_cassette
+    from tokenport.testing.cassettes import use_cassette
     from tokenport.testing.conformance import AdapterConformance
     from tokenport.testing.fake import FakeModel
+    from tokenport.testing.plugin import CassetteMiss
 
 __all__ = ["AdapterConformance", "CassetteMiss", "FakeModel", "use_cassette"]
 
 # Each name's module, and the packages that it needs.
 _MODULES = {
     "AdapterConformance": ("conformance", "pytest"),
-    "CassetteMiss": ("cassettes", "pytest", "vcr"),
+    "CassetteMiss": ("plugin", "pytest"),
     "FakeModel": ("fake",),
     "use_cassette": ("cassettes", "pytest", "vcr"),
 }

@@ -1,7 +1,7 @@
 """The pytest plug-in: the project's settings, where its cassettes are, and which of them a run left unused.
 
 Every pytest run loads this module, so it imports nothing more until a test is marked. What the marker does
-is in `cassettes/marker.py`.
+is in `cassettes/marker.py`. `CassetteMiss` is here so that a project can import it without vcrpy.
 """
 
 import hashlib
@@ -30,6 +30,14 @@ _LIST_SETTINGS = {
     "shared": "hosts or URLs that a library fetches once per process",
     "keep_headers": "more response headers to save",
 }
+
+
+class CassetteMiss(pytest.fail.Exception):  # type: ignore[misc,name-defined]
+    """A test made a request or a connection that its cassette does not hold.
+
+    It is not an `Exception`, so no SDK retries it and no fallback takes it for an outage. It is pytest's
+    own kind of failure, because after any other `BaseException` pytest leaves fixtures standing.
+    """
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -71,6 +71,31 @@ def test_a_miss_fails_even_if_swallowed_and_a_failed_test_keeps_its_cassette(pro
     assert "pytest unit/test_app.py::test_it --record-mode=rewrite" in output
 
 
+@pytest.mark.parametrize("scope", [None, "function", "module"])
+def test_an_error_after_a_swallowed_miss_is_shown_with_it(project, scope):
+    project.write(f"""
+        def application():
+            try:
+                ask("unrecorded")
+            except BaseException:
+                pass
+            raise KeyError("a fault" + " of its own")
+
+        @pytest.fixture(scope={scope or "function"!r})
+        def prepared():
+            if {scope!r}:
+                application()
+
+        @pytest.mark.cassette
+        def test_it(prepared):
+            application()
+    """)
+    output = project.run()
+    assert "KeyError: 'a fault of its own'" in output
+    assert "POST /v1/count has no recording" in output
+    assert "This miss was caught, and the KeyError above came after it." in output
+
+
 def test_a_miss_in_a_fixture_fails_its_test_once_and_harms_no_other(project):
     project.write("""
         @pytest.fixture
@@ -153,6 +178,7 @@ def test_a_run_without_the_marker_loads_only_the_plugin(project):
 def test_names_the_missing_extra(project):
     project.write("""
         sys.modules["vcr"] = None
+        from tokenport.testing import CassetteMiss  # as a conftest.py may, for tests that are skipped
 
         @pytest.mark.cassette
         def test_marked():

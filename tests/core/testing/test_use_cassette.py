@@ -74,15 +74,25 @@ def test_equal_requests_play_in_order_and_once_each(server, path, recording):
     assert answers == [b"answer 1", b"answer 2"]
 
 
-@pytest.mark.parametrize("then", [lambda: None, lambda: 1 / 0])
-def test_a_swallowed_miss_is_raised_at_the_end(server, path, then):
-    def application():
-        with contextlib.suppress(BaseException):
-            post(server.url)
-        then()
+def swallow_a_miss(url, then):
+    with contextlib.suppress(BaseException):
+        post(url)
+    if then:
+        raise then
 
-    with pytest.raises(CassetteMiss, match="does not exist"), use_cassette(path):
-        application()
+
+@pytest.mark.parametrize(
+    "then", [None, KeyError("late"), SystemExit(1), pytest.fail.Exception("no"), pytest.skip.Exception("no")]
+)
+def test_a_swallowed_miss_is_raised_at_the_end_with_any_later_error(server, path, then):
+    with pytest.raises(CassetteMiss, match="does not exist") as miss, use_cassette(path):
+        swallow_a_miss(server.url, then)
+    assert miss.value.__context__ is then
+
+
+def test_a_swallowed_miss_does_not_hold_up_an_interrupt(server, path):
+    with pytest.raises(KeyboardInterrupt), use_cassette(path):
+        swallow_a_miss(server.url, KeyboardInterrupt())
 
 
 class Counter(Model):

@@ -34,11 +34,9 @@ from tokenport.model import threads
 from tokenport.model.counter import Counter, NativeMemory
 from tokenport.secrets import PROJECT
 from tokenport.testing.cassettes.options import LOOPBACK, Options, project_options
-from tokenport.testing.cassettes.playback import CassetteMiss, Player, Recorder
+from tokenport.testing.cassettes.playback import Player, Recorder
 from tokenport.testing.cassettes.transports import Hooks
 from tokenport.testing.plugin import Run
-
-__all__ = ["CassetteMiss", "use_cassette"]
 
 __tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
 
@@ -97,12 +95,8 @@ def use_cassette(
     options = options.adding(ignore=ignore, mask=mask, passthrough=passthrough, shared=shared, redact=redact)
     options = options.adding(keep_headers=keep_headers, strict=strict, recorded_against=recorded_against)
     cassette = (Recorder if record else Player)(Path(path).absolute(), options, run.item if run else None)
-    with alone(cassette), in_use(cassette):
-        try:
-            yield
-        except Exception:
-            cassette.raise_first_miss()  # one that was caught is the likely cause
-            raise
+    with alone(cassette), in_use(cassette), cassette.failing_on_a_miss():
+        yield
     unplayed = cassette.finish()
     if run and cassette.path.is_relative_to(run.config.rootpath):  # a temporary file is not worth a report
         run.unplayed.update((str(cassette.path), request) for request in unplayed)

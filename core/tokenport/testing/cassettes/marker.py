@@ -27,8 +27,8 @@ from tokenport.json_values import without
 from tokenport.testing import plugin
 from tokenport.testing.cassettes import alone, in_use
 from tokenport.testing.cassettes.options import OPTION_NAMES, Options, project_options
-from tokenport.testing.cassettes.playback import CassetteMiss, Player, Recorder
-from tokenport.testing.plugin import Run, gets_cassette
+from tokenport.testing.cassettes.playback import Player, Recorder
+from tokenport.testing.plugin import CassetteMiss, Run, gets_cassette
 
 __tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
 
@@ -56,7 +56,8 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, Any]:
     """A miss is the failure of the phase that it came in, even if something caught it."""
     if _CASSETTE in item.stash:
-        missed = pytest.CallInfo.from_call(item.stash[_CASSETTE].raise_first_miss, call.when)
+        raised = call.excinfo.value if call.excinfo else None
+        missed = pytest.CallInfo.from_call(partial(item.stash[_CASSETTE].raise_first_miss, raised), call.when)
         call.excinfo = missed.excinfo or call.excinfo
         if call.when == "teardown":
             del item.stash[_CASSETTE]  # items live for the whole run, and a cassette may be large
@@ -83,11 +84,10 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, objec
     # Finalizers run in reverse, so the fixture's own teardown falls between the two that are added here.
     request.addfinalizer((teardown := ExitStack()).close)
     try:
-        with use():
+        with use(), cassette.failing_on_a_miss():
             value = yield
     finally:
         request.addfinalizer(lambda: teardown.enter_context(use()))
-    cassette.raise_first_miss()
     teardown.callback(_finish, cassette)
     return value
 

@@ -10,7 +10,7 @@ import threading
 import urllib.request
 import warnings
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
@@ -28,19 +28,11 @@ from tokenport.recordings.scrub import redact, scrub_exchange, scrub_request
 from tokenport.testing.cassettes import transports
 from tokenport.testing.cassettes.matching import MatchKey, diff_with_nearest, key_of, suggest_options
 from tokenport.testing.cassettes.options import Address, Options
-from tokenport.testing.plugin import SHARED_FOLDER
+from tokenport.testing.plugin import SHARED_FOLDER, CassetteMiss
 
 __tracebackhide__ = True  # pytest shows a miss in the test's frames, and none of these
 
 _Traffic = TypeVar("_Traffic", bound=HttpRequest)
-
-
-class CassetteMiss(pytest.fail.Exception):  # type: ignore[misc,name-defined]
-    """A test made a request or a connection that its cassette does not hold.
-
-    It is not an `Exception`, so no SDK retries it and no fallback takes it for an outage. It is pytest's
-    own kind of failure, because after any other `BaseException` pytest leaves fixtures standing.
-    """
 
 
 class Cassette(transports.Interceptor):
@@ -69,11 +61,29 @@ class Cassette(transports.Interceptor):
         """The open hosts that cover this one."""
         return [address for address in self.open_hosts.copy() if address.covers(Address(host, port))]
 
-    def raise_first_miss(self) -> None:
-        """Raise the first miss again, in case the code under test caught it, and forget them all."""
+    def raise_first_miss(self, later: BaseException | None = None) -> None:
+        """Raise the first miss again, in case the code under test caught it, and forget them all.
+
+        `later` is what that code went on to raise. It may be a fault of its own, so it is shown too.
+        """
         misses, self._misses = self._misses, []
-        if misses:
-            raise misses[0]
+        if not misses:
+            return
+        if later is not None and not isinstance(later, CassetteMiss):
+            misses[0].__context__ = later
+            misses[0].add_note(f"This miss was caught, and the {type(later).__name__} above came after it.")
+        raise misses[0]
+
+    @contextmanager
+    def failing_on_a_miss(self) -> Iterator[None]:
+        """Raise a miss that was caught in the block, even if that ends in a skip or in `sys.exit`."""
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, KeyboardInterrupt):
+                self.raise_first_miss(error)
+            raise
+        self.raise_first_miss()
 
     @transports.naming_failure("redact")
     def _redacted(self, traffic: _Traffic) -> _Traffic:
