@@ -192,14 +192,16 @@ class SdkModel(Model):
     def send_stream(self, body: Body) -> Iterator[JsonObject]:
         """Yield the events of a streamed reply."""
         with self.sdk_stream(self.client, self.sdk.Stream, body) as events:
-            whole = _is_json(events.response) and _whole_answer(events.response.read())
-            yield from (self.checked(body, event) for event in whole or events)
+            whole = _whole_answer(events.response.read()) if _is_json(events.response) else []
+            for event in whole or events:
+                yield self.checked(body, event)
 
     async def asend_stream(self, body: Body) -> AsyncIterator[JsonObject]:
         """As `send_stream`, through the async client."""
         async with await self.sdk_stream(self.async_client, self.sdk.AsyncStream, body) as events:
-            if whole := _is_json(events.response) and _whole_answer(await events.response.aread()):
-                yield whole[0]
+            whole = _whole_answer(await events.response.aread()) if _is_json(events.response) else []
+            if whole:
+                yield self.checked(body, whole[0])
                 return
             async for event in events:
                 yield self.checked(body, event)

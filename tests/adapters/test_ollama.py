@@ -219,3 +219,7 @@ def test_a_prompt_that_its_compatible_api_cut_is_an_overflow(server, mode):
     assert generate(model, prompt, mode).text == "Hm."
     with pytest.raises(ContextOverflowError, match="read only 4,096"):
         generate(model, prompt, mode)
+
+    server.script(answer(4_096))  # a gateway's one body, in answer to a request for a stream
+    with pytest.raises(ContextOverflowError, match="read only 4,096"):
+        stream(model, prompt, mode)
