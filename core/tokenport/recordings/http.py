@@ -183,6 +183,7 @@ def _checksummed(data: bytes) -> bytes:
 MAX_BYTES = 200_000_000
 """For one file or one body, once it is unpacked."""
 GZIP_MARK, _ZSTD_MARK = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_BROTLI_STEP = 32  # bytes, each of which can unpack to over a megabyte
 _MODULES = {
     "gzip": ("gzip",),
     "deflate": ("zlib",),
@@ -234,7 +235,8 @@ def _unpacked_pieces(name: str, data: bytes) -> Iterator[bytes]:
     """A little at a time, as a few kilobytes can unpack to gigabytes."""
     if name == "br":
         decoder = _codec(name).Decompressor()
-        yield from (decoder.process(data[start : start + 4096]) for start in range(0, len(data), 4096))
+        for start in range(0, len(data), _BROTLI_STEP):
+            yield decoder.process(data[start : start + _BROTLI_STEP])
     elif name == "deflate":
         has_header = data[0] % 16 == 8 and int.from_bytes(data[:2]) % 31 == 0  # RFC 1950; some omit it
         decoder = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)

@@ -3,6 +3,7 @@ import gzip
 import json
 import subprocess
 import sys
+import tracemalloc
 import zlib
 from contextlib import suppress
 
@@ -259,6 +260,19 @@ def test_stops_unpacking_at_the_limit(tmp_path, monkeypatch):
     (tmp_path / "big.gz").write_bytes(gzip.compress(b" " * 2**22))
     with pytest.raises(InputError, match="unpacks to more than 1 MB"):
         list(read_exchanges(tmp_path / "big.gz"))
+
+
+def test_a_few_bytes_of_brotli_do_not_fill_the_memory_before_the_limit_is_seen(monkeypatch):
+    packer = pytest.importorskip("brotli").Compressor(quality=5, lgwin=24)
+    packed = b"".join(packer.process(bytes(10**7)) for _ in range(40)) + packer.finish()
+    monkeypatch.setattr(http, "MAX_BYTES", 10**6)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="unpacks to more than"):
+            http.decompress(packed, "br")
+        assert tracemalloc.get_traced_memory()[1] < 200 * 10**6
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_tag_runs_no_code(tmp_path):
