@@ -142,7 +142,8 @@ class GeminiModel(Model):
     @cached_property
     def platform(self) -> str:  # type: ignore[override]
         """`gemini` or `vertex`: the backend of the given client, or else of this class."""
-        is_vertex = self._is_vertex if self.given_client is None else wire.is_vertex(self.given_client)
+        given = self.given_client
+        is_vertex = self._is_vertex if given is None else wire.transport_of(given).vertexai
         return "vertex" if is_vertex else "gemini"
 
     @cached_property

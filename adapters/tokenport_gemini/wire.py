@@ -2,7 +2,7 @@
 
 The SDK's public methods cannot carry that JSON. They refuse a system prompt or tools in a Developer API
 count, drop the fields of a stream that they do not know, and give no way to close an async stream. So this
-module, and no other, uses the client's private `_api_client`. A test names each member that it relies on.
+module, and no other, uses the client's private transport. A test names each member that it relies on.
 """
 
 import json
@@ -43,7 +43,7 @@ def new_client(model: Model, **account: Any) -> Any:
         options["async_client_args"] = {"event_hooks": hooks, "allow_redirects": False}
     client = sdk().Client(http_options=options, **account)
     # The SDK retries with tenacity, and ignores a refusal's `retryDelay` or `retry-after`.
-    for retrying in (client._api_client._retry, client._api_client._async_retry):
+    for retrying in (transport_of(client)._retry, transport_of(client)._async_retry):
         retrying.wait = partial(_longer_wait, retrying.wait)
         retrying.stop |= lambda attempt: _asked_wait(attempt) is None
     return client
@@ -59,13 +59,14 @@ def _asked_wait(attempt: Any) -> float | None:
     return asked_wait(getattr(error.response, "headers", {}), error.details) if is_refusal else 0
 
 
-def is_vertex(client: Any) -> bool:
-    return bool(client._api_client.vertexai)
+def transport_of(client: Any) -> Any:
+    """The SDK's private half of a client, sync or async, which holds its backend and its credentials."""
+    return client._api_client
 
 
 def google_account(client: Any) -> dict[str, Any]:
     """The options that give a second Vertex client the credentials that this one has found."""
-    api = client._api_client
+    api = transport_of(client)
     return {"credentials": api._credentials, "project": api.project, "location": api.location}
 
 
@@ -100,7 +101,7 @@ def resource_of(client: Any, model_id: str) -> str:
     from google.genai._transformers import t_model
 
     try:
-        return t_model(client._api_client, model_id)
+        return t_model(transport_of(client), model_id)
     except ValueError as error:
         raise InputError(f"model_id: {model_id!r} is not the name of a Gemini model") from error
 
@@ -110,7 +111,7 @@ def call(client: Any, path: str, body: Body | None = None, *, stream: bool = Fal
 
     `options` are the SDK's `HttpOptions`, for this request alone. Their `timeout` is in milliseconds.
     """
-    api = _keeping_its_key(client._api_client)
+    api = _keeping_its_key(transport_of(client))
     if not api.vertexai and api.is_default_api_version:
         options.setdefault("api_version", "v1beta")  # v1 lacks the `-latest` aliases and newer fields
     # The SDK also sends its timeout to the server as a deadline, unless this header is already there.
@@ -154,7 +155,7 @@ def translate(error: Exception, model: Model) -> TokenportError | None:
     from google.auth.exceptions import GoogleAuthError, TransportError
 
     if isinstance(error, errors.APIError):
-        api = (model.given_client or model.client)._api_client
+        api = transport_of(model.given_client or model.client)
         return provider_error(
             error.message or str(error),
             status=error.code if isinstance(error.code, int) else None,

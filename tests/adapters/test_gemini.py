@@ -1,3 +1,4 @@
+import inspect
 from dataclasses import replace
 
 import pytest
@@ -154,6 +155,9 @@ def test_the_sdk_still_has_the_private_members_that_we_use(client_for):
     missing = [name for name in [*used, "is_default_api_version"] if not hasattr(api, name)]
     readers = ["_iter_response_stream", "_aiter_response_stream"]
     missing += [name for name in readers if not hasattr(_api_client.HttpResponse, name)]
+    # The guard against redirects replaces this one, which a client has only where aiohttp is installed.
+    if "self._async_client_session_request_args" not in inspect.getsource(_api_client.BaseApiClient):
+        missing.append("_async_client_session_request_args")
 
     assert not missing, f"google-genai has moved {missing}: update tokenport_gemini/wire.py"
     assert hasattr(_transformers, "t_model"), (
