@@ -7,13 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # of what the stars bring in, only the names in `__all__` are public
-    from tokenport.context.conversations import (
-        Conversation,
-        dumps_conversation,
-        load_conversation,
-        loads_conversation,
-        save_conversation,
-    )
+    from tokenport.context.conversations import *
     from tokenport.context.fitting import FitEvent, FitResult, FittedReply
     from tokenport.context.manager import ContextManager
     from tokenport.context.markers import Action

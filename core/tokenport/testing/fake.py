@@ -5,17 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from tokenport.counting.family import Family, Profile
-from tokenport.counting.text.tokenizer import Tokenizer
+from tokenport.adapter import Body, Family, Format, JsonObject, Profile, StreamReader, Target, Tokenizer
 from tokenport.errors import ContextOverflowError
-from tokenport.formats import Format, StreamReader
 from tokenport.json_values import compact_json
-from tokenport.messages import Block, Delta, JsonObject, Message, Reasoning, Reply, Request, Text, ToolCall
-from tokenport.messages.facts import Target
+from tokenport.messages import Block, Delta, Message, Reasoning, Reply, Request, Text, ToolCall
 from tokenport.messages.request import ReasoningDelta, StopReason, TextDelta, ToolCallDelta, Usage
 from tokenport.messages.serialize import decode, encode
 from tokenport.model import Model
-from tokenport.model.counter import Body
 
 Answer: TypeAlias = str | Block | Iterable[str | Block] | Message | Reply | Exception
 Responder: TypeAlias = Callable[[Request], Answer]
