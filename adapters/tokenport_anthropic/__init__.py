@@ -36,6 +36,7 @@ _COUNTED_FIELDS = frozenset(
 )
 _SERVER_TOOLS = ("web_search_", "web_fetch_", "code_execution_", "tool_search_tool_")
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_THINKING = {"adaptive": "adaptive", "enabled": "budget"}  # our name for each type, the preferred one first
 _OWN_HOST = "api.anthropic.com"
 _SECONDS_PER_OUTPUT_TOKEN = 3_600 / 128_000  # the slowest rate that the SDK expects
 _CLOUD_CLIENTS = {"AnthropicBedrock": "bedrock", "AnthropicFoundry": "azure", "AnthropicVertex": "vertex"}
@@ -276,7 +277,7 @@ def _traits(traits: Traits, capabilities: JsonObject) -> Traits:
         case {"thinking": {"types": dict(types)}}:
             # The oldest answers do not list `disabled`, which every model then took.
             taken = (*_supported(types), *(() if "disabled" in types else ("disabled",)))
-            thinking: Any = "adaptive" if "adaptive" in taken else "budget" if "enabled" in taken else "none"
+            thinking: Any = next((ours for name, ours in _THINKING.items() if name in taken), "none")
             traits = replace(traits, thinking_types=taken, thinking=thinking)
     if isinstance(effort := capabilities.get("effort"), dict):
         levels = _supported(effort) if "effort" in _supported(capabilities) else []

@@ -52,9 +52,11 @@ class HostedModel(OpenAIChatModel):
             raise InputError("base_url: a client has a URL of its own, so give one or the other")
         if (host := ENDPOINTS.get(self.platform)) is None:
             raise InputError(f"{type(self).__name__}: set `platform` to a host's name, or use get_model")
-        place = "base_url" if base_url is not None else _first_set(host["url_variables"])
-        given = base_url if base_url is not None else os.environ[place] if place else host.get("origin")
-        self.base_url = None if given is None else self._api_url(str(given).strip(), place)
+        place: str | None = "base_url"
+        if base_url is None:
+            place = _first_set(host["url_variables"])
+            base_url = os.environ[place] if place else host.get("origin")
+        self.base_url = None if base_url is None else self._api_url(str(base_url).strip(), place)
         needed = None if self._is_self_hosted else host["key_variables"][0]
         self.api_key_variable = _first_set(host["key_variables"]) or needed
         self.asks_for_usage = host.get("takes_stream_options", True)

@@ -114,8 +114,8 @@ class _Step:
             yield
         except Exception as error:
             # A router may make a new model for each request, so only its first change is followed.
-            is_changed = self._fitted_for is self._models[0] is not self._sent_to and not self._managers.given
-            if is_changed and as_refusal(error, ContextOverflowError):
+            is_first_change = self._fitted_for is self._models[0] and self._sent_to is not self._fitted_for
+            if is_first_change and not self._managers.given and as_refusal(error, ContextOverflowError):
                 return self._fit_for(self._sent_to)
             with self.call.retrying(ContextOverflowError):
                 raise

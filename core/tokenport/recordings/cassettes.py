@@ -372,8 +372,9 @@ def to_yaml(data: Any, style: str | None = None) -> str:
     """Not libyaml's spelling, which escapes emoji: a cassette is written alike on every machine."""
 
     def represent_str(dumper: Any, text: str) -> Any:
-        # YAML folds the other line breaks into "\n" unless they are escaped.
-        usual = '"' if _OTHER_LINE_BREAKS.search(text) else "|" if "\n" in text else None
+        usual = "|" if "\n" in text else None
+        if _OTHER_LINE_BREAKS.search(text):  # YAML folds these into "\n" unless they are escaped
+            usual = '"'
         return dumper.represent_scalar("tag:yaml.org,2002:str", text, style or usual)
 
     dumper: Any = type("Dumper", (_yaml().SafeDumper,), {"ignore_aliases": lambda self, data: True})

@@ -173,7 +173,7 @@ def _read_values(text: str) -> list[_Value]:
 
 def _json_tree(data: Any, scalars: Iterator[re.Match[str]]) -> _Tree:
     """The parser keeps no places, but it keeps the order, so each key and value is the text's next scalar."""
-    if isinstance(data, tuple):
+    if isinstance(data, tuple):  # an object's pairs. `next` passes over each key, and is always true
         return [(key.lower(), _json_tree(item, scalars)) for key, item in data if next(scalars)]
     if isinstance(data, list):
         return [("", _json_tree(item, scalars)) for item in data]
@@ -244,7 +244,8 @@ class _Search:
             by_name = secrets.header_value_patterns(key)
             scrub = self._scrubber(value.span, by_name, key)
         elif is_har and value.keys[-2] == "cookies" and key not in _HAR_COOKIE_FIELDS:
-            scrub = self._scrubber(value.span, by_name := [_HAR_COOKIE], key)
+            by_name = [_HAR_COOKIE]
+            scrub = self._scrubber(value.span, by_name, key)
         elif len(value.text) >= _SHORTEST:
             scrub = self._scrubber(value.span, self.patterns + by_name)
         else:
@@ -256,7 +257,9 @@ class _Search:
             new = (change_text if by_name else change_reply)(plain, scrub)
         except ValueError as error:
             raise InputError(f"line {bisect(self.lines, value.span[0])}: {error}") from None
-        return None if new == plain else new if plain is wire else recompress(new, wire, encoding)
+        if new == plain:
+            return None
+        return new if plain is wire else recompress(new, wire, encoding)
 
     def visit_exchange(self, exchange: Exchange) -> None:
         """Search the bodies, and the URL and the headers too if they were not visited as values."""

@@ -109,6 +109,7 @@ def alone(cassette: Player | Recorder) -> Iterator[None]:
         raise InputError(f"{cassette.path}: another cassette is in use, and covers the whole process")
     try:
         # A wrong `vcr_config` or a damaged file is an error now, and not in the midst of a request.
+        # Both are cached properties, so looking at one loads it.
         _ = cassette.recorded if isinstance(cassette, Player) else cassette.filters
         yield
     finally:

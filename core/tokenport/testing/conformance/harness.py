@@ -179,6 +179,7 @@ class Harness:
 
     def __init_subclass__(cls) -> None:
         """Refuse a declaration that would lose a check unnoticed. A test of that could be overridden too."""
+        # The class that extends this one directly is `AdapterConformance`, which holds the checks.
         suite, owner = cls.__mro__[cls.__mro__.index(Harness) - 1], cls.__name__
         checks = {name: check for name, check in vars(suite).items() if name.startswith("test_")}
         for name, check in checks.items():
