@@ -34,8 +34,7 @@ def note_estimate(tally: Tally, kind: str, measure: str) -> None:
 
 def kind_of(media: Media) -> str:
     """`image`, `audio`, `video` or, for any other file, `document`."""
-    kind = next((kind for kind in (Image, Audio, Video) if isinstance(media, kind)), Document)
-    return kind.__name__.lower()
+    return Document.kind if media.kind == Media.kind else media.kind
 
 
 def allow_for_file(tally: Tally, media: Media) -> str | None:

@@ -118,7 +118,7 @@ def _repair_media(media: Media, role: Role, handover: Handover) -> Text | Media:
         labelled = changed(media, **{label: None for label in ("name", "detail") if label not in kind.labels})
         if repaired := handover.repair_media(labelled, kind.formats):
             return repaired
-    what = f"{type(media).__name__.lower()} ({media.media_type or 'type unknown'})"
+    what = f"{media.kind} ({media.media_type or 'type unknown'})"
     if media.data is not None and is_text(media):
         handover.note("block_as_text", f"a {what} was sent as text")
         heading = f"[Document: {media.name}]" if media.name else "[Document]"
@@ -128,7 +128,7 @@ def _repair_media(media: Media, role: Role, handover: Handover) -> Text | Media:
         source = "given by address" if media.url else "given by file id"
     handover.note("media_dropped", f"{handover.model_id} takes no such {what} {source}, so it was left out")
     label = media.url or media.name or media.media_type or "unknown"
-    return Text(f"[{type(media).__name__} omitted: {label}]", cache=media.cache)
+    return Text(f"[{media.kind.title()} omitted: {label}]", cache=media.cache)
 
 
 def _with_document_type(media: Media) -> Media:
@@ -170,7 +170,7 @@ def _rules_for(media: Media, handover: Handover) -> FileRules | None:
     kind = rules.of_file(media)
     if kind is None or not isinstance(media, rules.media) or extension in rules.unread_formats:
         return None
-    formats = getattr(rules, f"{type(media).__name__.lower()}_formats", None)
+    formats = getattr(rules, f"{media.kind}_formats", None)
     if media.data is not None:
         return kind if formats is None or extension in formats else None
     if media.url:
@@ -222,7 +222,7 @@ def _repair_result(result: ToolResult, handover: Handover) -> Iterator[Block]:
         part = given if isinstance(given, Json) else repair_content(given, "user", handover)
         if isinstance(part, Media) and not (holds_files and handover.takes_in_result(part)):
             handover.note("media_moved", "a file in a tool result was sent after the result")
-            parts.append(Text(f"[{type(part).__name__} attached below]"))
+            parts.append(Text(f"[{part.kind.title()} attached below]"))
             moved.append(part)
         elif part:
             parts.append(without_foreign_extras(part, handover))

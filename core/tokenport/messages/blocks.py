@@ -14,7 +14,18 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, NamedTuple, NoReturn, TypeAlias, Union, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    NoReturn,
+    TypeAlias,
+    Union,
+    get_args,
+    get_origin,
+)
 from urllib.parse import unquote_to_bytes
 
 from tokenport.errors import InputError, InputTypeError, check_choice, check_count, check_items, check_type
@@ -247,6 +258,8 @@ class Media(Part):
         InputError: Not exactly one of those three was given, or `data` cannot be decoded.
     """
 
+    kind: ClassVar[str] = "media"
+    """`image`, `document`, `audio` or `video`, in your own subclass of one of those too."""
     data: bytes | None
     """The file's bytes."""
     _: KW_ONLY
@@ -275,13 +288,13 @@ class Media(Part):
         offloaded: Offloaded | None = None,
     ) -> None:
         """`data` is bytes, base64 or a data URL. Without `media_type`, the type is read from the bytes."""
-        kind = type(self).__name__
+        place = type(self).__name__
         if data is None and isinstance(url, str) and url.startswith("data:"):
             data, url = url, None
         if [data, url, file_id].count(None) != 2:
-            raise InputError(f"{kind}: give exactly one of data, url and file_id")
+            raise InputError(f"{place}: give exactly one of data, url and file_id")
         if data is not None:
-            data, declared_type = _decode(data, f"{kind}.data")
+            data, declared_type = _decode(data, f"{place}.data")
             media_type = media_type or declared_type or sniff_media_type(data)
         self._fill(locals())
 
@@ -289,17 +302,25 @@ class Media(Part):
 class Image(Media):
     """A picture."""
 
+    kind = "image"
+
 
 class Document(Media):
     """A PDF, or any other file that the model reads as a document."""
+
+    kind = "document"
 
 
 class Audio(Media):
     """A sound recording."""
 
+    kind = "audio"
+
 
 class Video(Media):
     """A video."""
+
+    kind = "video"
 
 
 @dataclass(frozen=True, repr=False)
@@ -435,7 +456,7 @@ def media_type_of(media: Media) -> str | None:
         return media.media_type
     extension = media.url.partition("#")[0].partition("?")[0].rpartition(".")[2].lower()
     if isinstance(media, Audio | Video) and extension in _PLAYABLE:
-        return media_type_for(type(media).__name__.lower(), extension)
+        return media_type_for(media.kind, extension)
     return MEDIA_TYPES.get(extension)
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.core.handover.sending import assistant, tool_turn, user
-from tests.media import pdf, png
-from tokenport import Audio, Document, Image, ToolCall, ToolResult, get_model
+from tests.media import pdf, png, wav
+from tokenport import Audio, Document, Image, ToolCall, ToolResult, Video, get_model
 
 
 def is_dropped(name, file):
@@ -109,3 +109,26 @@ def test_kimis_ids_stay_distinct():
 def test_an_open_model_gets_no_developer_role(name, is_kept):
     messages = [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
     assert ("developer" in json.dumps(get_model(name).render(messages).body)) == is_kept
+
+
+@pytest.mark.parametrize(
+    "adapter", ["anthropic", "bedrock", "openai", "openai-chat", "gemini", "gemini-interactions"]
+)
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [
+        (Image, {"data": png(40, 40)}),
+        (Image, {"url": "https://example.com/photo"}),
+        (Document, {"data": pdf(1)}),
+        (Audio, {"data": wav(1)}),
+        (Video, {"url": "https://example.com/clip.webm"}),
+    ],
+)
+def test_a_users_subclass_of_a_file_is_sent_and_counted_as_that_file(adapter, kind, source):
+    model = get_model(f"{adapter}:some-model", counting=("local", "heuristic"))
+
+    def outcome(file):
+        history = [user("Look.", file), *tool_turn("call_1", [file])]
+        return model.render(history), model.count_tokens(history)
+
+    assert outcome(type("Attachment", (kind,), {})(**source)) == outcome(kind(**source))

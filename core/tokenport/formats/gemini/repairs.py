@@ -6,14 +6,19 @@ from typing import Any
 from tokenport.handover import Handover, changed, content, schemas, stored_state, tools
 from tokenport.handover.settings import as_budget, as_effort, least_thinking
 from tokenport.json_values import keys_in, to_base64
-from tokenport.messages import Audio, Document, Image, Json, JsonObject, Media, Opaque, Reasoning, Text
-from tokenport.messages.blocks import Part, ToolCall, ToolResult, Video, media_type_of, text_of
+from tokenport.messages import Document, Json, JsonObject, Media, Opaque, Reasoning, Text
+from tokenport.messages.blocks import Part, ToolCall, ToolResult, media_type_of, text_of
 from tokenport.messages.request import GEMINI, Message, Request, ResponseSchema, Thinking, Tool, spelling
 
 PLACEHOLDER = Reasoning(signature=to_base64(b"skip_thought_signature_validator"), format=GEMINI)
 """What Google documents for a call that another model made (as in pydantic-ai 2.84, models/google.py)."""
 
-_USUAL_TYPES = {Image: "image/jpeg", Audio: "audio/mpeg", Video: "video/mp4", Document: "application/pdf"}
+_USUAL_TYPES = {
+    "image": "image/jpeg",
+    "audio": "audio/mpeg",
+    "video": "video/mp4",
+    "document": "application/pdf",
+}
 
 
 class GeminiHandover(Handover):
@@ -30,7 +35,7 @@ class GeminiHandover(Handover):
         # One of no known type is declared as a PDF, whose mark may come anywhere in its first kilobyte.
         if isinstance(media, Document) and media.data is not None and b"%PDF" not in media.data[:1024]:
             return None
-        return changed(media, media_type=media_type_of(media) or _USUAL_TYPES.get(type(media)))
+        return changed(media, media_type=media_type_of(media) or _USUAL_TYPES.get(media.kind))
 
     def repair_result(self, result: ToolResult) -> ToolResult:
         """A result is one JSON object, and then its files (google-genai 3.12, FunctionResponse)."""

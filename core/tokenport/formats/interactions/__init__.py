@@ -182,7 +182,7 @@ def _write(part: Any) -> dict[str, Any]:
             written = {**_TEXT, "text": part.text}
         case neutral.Media():
             data, uri = part.data and to_base64(part.data), part.url or part.file_id
-            written = present(type=type(part).__name__.lower(), mime_type=part.media_type, data=data, uri=uri)
+            written = present(type=part.kind, mime_type=part.media_type, data=data, uri=uri)
         case neutral.ToolCall():
             written = present(type="function_call", id=part.id, name=part.name, arguments=part.arguments)
         case neutral.ToolResult():

@@ -29,7 +29,7 @@ class InteractionsHandover(GeminiHandover):
             media = Video(url=media.url, extras=media.extras)
         if (repaired := super().repair_media(media, formats)) is None or not (given := own(media, GEMINI)):
             return repaired
-        kind = type(media).__name__.lower()
+        kind = media.kind
         fields = {**_settings_from_gemini(kind, given), **self.own(media)}
         counted = settings_for_gemini(kind, fields)
         for key in sorted({camel_case(key) for key in keys_in(given)} - keys_in(counted)):

@@ -182,7 +182,8 @@ class ResponsesHandover(OpenAIHandover):
 
     def _claims_id(self, block: Block) -> bool:
         """Whether the block's item has no id, or one such as OpenAI gives that no earlier item has."""
-        extras, prefix = self.own(block), _ID_PREFIXES.get(type(block))
+        extras = self.own(block)
+        prefix = next((prefix for kind, prefix in _ID_PREFIXES.items() if isinstance(block, kind)), None)
         if not (prefix and (found := extras.get("id") or value_at(extras, "$item.id"))):
             return True
         is_openais = (item_id := str(found)).startswith(prefix) and _NAMES.allows(item_id)
