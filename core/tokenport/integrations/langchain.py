@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from tokenport import ContextManager, Document, Media, ResponseSchema
+from tokenport import ContextManager, Media, ResponseSchema
 from tokenport.errors import require
 from tokenport.integrations._calls import CALLS, ModelCall, as_refusal, is_retrieval, retrieval_tool
 from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
@@ -245,7 +245,7 @@ def _retrieval_tool(managers: Managers) -> StructuredTool:
 
 
 def _file_block(file: Media) -> dict[str, Any]:
-    kind = "file" if type(file) in (Document, Media) else type(file).__name__.lower()
+    kind = "file" if file.kind in ("document", "media") else file.kind
     data = None if file.data is None else to_base64(file.data)
     source = {"base64": data, "url": file.url, "file_id": file.file_id}
     return present(type=kind, **source, mime_type=file.media_type, filename=file.name)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, Unpack
 
-from tokenport import ContextManager, Document, Media, Model
+from tokenport import ContextManager, Media, Model
 from tokenport.errors import check_type, require
 from tokenport.integrations._calls import CALLS, ModelCall, retrieval_tool
 from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
@@ -179,6 +179,6 @@ def _file_block(file: Media) -> Any:
     if file.data is None:
         return {"text": f"[the file {file.url or file.file_id}]"}
     block = {"format": extension_of(file), "source": {"bytes": file.data}}
-    if type(file) in (Document, Media):
+    if file.kind in ("document", "media"):
         return {"document": {**block, "name": file.name or "retrieved"}}
-    return {type(file).__name__.lower(): block}
+    return {file.kind: block}

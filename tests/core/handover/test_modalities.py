@@ -119,7 +119,7 @@ def test_an_open_model_gets_no_developer_role(name, is_kept):
     [
         (Image, {"data": png(40, 40)}),
         (Image, {"url": "https://example.com/photo"}),
-        (Document, {"data": pdf(1)}),
+        (Document, {"data": pdf(["Hello."])}),
         (Audio, {"data": wav(1)}),
         (Video, {"url": "https://example.com/clip.webm"}),
     ],
