@@ -27,6 +27,13 @@ def parse_json(text: str | bytes, *, allow_nan: bool = True) -> Any:
         return None
 
 
+def whole_number(value: object) -> int | None:
+    """The number, if it is whole and not negative. Some servers and databases write 12 as 12.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and value >= 0 else None
+
+
 def compact_json(value: Any) -> str:
     """JSON text with no spaces, and no escapes but those that it needs."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -1,15 +1,21 @@
-"""Finds the adapter for a model's name. Adapters are entry points, each imported only when asked for."""
+"""Finds the adapter for a model's name, and the names that match a query.
+
+Adapters are entry points, each imported only when asked for.
+"""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from inspect import getfullargspec
 from typing import TYPE_CHECKING, Any
 
-from tokenport.catalog import adapter_for, lookup, suggest
+from tokenport.catalog import adapter_for, hosted_models, known_models, lookup, suggest
 from tokenport.catalog.ids import through_gateway
 from tokenport.catalog.rulebook import load
 from tokenport.errors import InputError, InputTypeError, PluginError, check_optional, check_type
-from tokenport.model import Model
+from tokenport.messages import Limits, ModelInfo
+from tokenport.model import Model, counter_of
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -157,3 +163,47 @@ def _no_adapter(name: str) -> str:
         problem, nearest = f"unknown model {name!r}", suggest(name)
     advice = f"did you mean {nearest!r}? Otherwise write" if nearest else "write"
     return f"{problem}: {advice} ADAPTER:MODEL, where ADAPTER is one of {', '.join(names)}"
+
+
+# Looking for models
+
+Listed = dict[str, tuple[ModelInfo, Limits]]
+"""By the name to give to `get_model`."""
+
+
+def model_named(query: str) -> Listed:
+    """The model that the query names in full, in whatever spelling, if there is one."""
+    ids = query, lookup(query).id  # the second is for a gateway's spelling
+    with_adapters = (f"{adapter}:{each}" for each in ids if (adapter := adapter_for(each)))
+    name = query if split_name(query)[0] else next(with_adapters, "")
+    if not name.partition(":")[2].strip() or (model := get_model(name)).limits.source == "default":
+        return {}
+    return {name: (counter_of(model).target.info, model.limits)}
+
+
+def models_matching(query: str, warn: Callable[[str], None]) -> Listed:
+    """The matching models of the catalog and of the installed adapters' own, which win."""
+    own, found = {}, {}
+    for adapter in adapter_names():
+        try:
+            own[adapter] = load_adapter(adapter).catalog
+        except PluginError as error:
+            warn(str(error))
+    taken = set(filter(is_taken, own))  # a plug-in that replaces a host's adapter has its own ids and limits
+    names = [(adapter, info.id) for adapter, info in known_models()]
+    names += [(host, model_id) for host, model_id in hosted_models() if host not in taken]
+    names += [(adapter, model_id) for adapter in own for model_id in own[adapter]]
+    for adapter, model_id in names:
+        if adapter in own and _matches(query, name := f"{adapter}:{model_id}"):
+            platform = adapter.removesuffix("-chat")
+            known = own[adapter].get(model_id) or lookup(model_id, platform, reroute=True)
+            info = known if isinstance(known, ModelInfo) else replace(lookup(model_id), limits=known)
+            if info.limits:
+                found[name] = info, info.limits
+    return found
+
+
+def _matches(query: str, name: str) -> bool:
+    """Every word is in the name. `4.5` finds `4-5`, as providers write versions both ways."""
+    name = re.sub(r"[._]", "-", name.lower())
+    return all(word in name for word in re.sub(r"[._]", "-", query.lower()).split())

@@ -1,26 +1,21 @@
 """`tokenport models`: the limits of the catalog's and the adapters' models that match a query."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
-from tokenport.catalog import adapter_for, hosted_models, known_models, lookup, provenance, suggest
+from tokenport.catalog import provenance, suggest
 from tokenport.cli import drawing
 from tokenport.cli.drawing import Cell, figure, round_size, styled
 from tokenport.cli.output import tell, write_json
-from tokenport.errors import InputError, PluginError
+from tokenport.errors import InputError
 from tokenport.messages import Limits, ModelInfo
-from tokenport.model import counter_of
 from tokenport.model.listings import DEFAULT_LIMITS
-from tokenport.registry import adapter_names, get_model, is_taken, load_adapter, split_name
-
-_Models = dict[str, tuple[ModelInfo, Limits]]
-"""By the name to give to `-m` or `get_model`."""
+from tokenport.registry import model_named, models_matching, split_name
 
 
 def run(query: str, *, as_json: bool) -> None:
-    exact = _resolve(query)
-    if not (found := exact | dict(sorted(_search(query).items())) | exact):  # the exact one first
+    exact, matching = model_named(query), models_matching(query, partial(tell, "warning"))
+    if not (found := exact | dict(sorted(matching.items())) | exact):  # the exact one first
         raise InputError(_not_found(query))
     if as_json:
         for name, (info, limits) in found.items():
@@ -34,44 +29,6 @@ def run(query: str, *, as_json: bool) -> None:
         elif not name.endswith(f":{info.id}"):
             footer.insert(0, styled(f"{query} is {info.id}."))
     drawing.show(drawing.table(rows), footer)
-
-
-def _resolve(query: str) -> _Models:
-    """The model that the query names in full, in whatever spelling, if there is one."""
-    ids = query, lookup(query).id  # the second is for a gateway's spelling
-    with_adapters = (f"{adapter}:{each}" for each in ids if (adapter := adapter_for(each)))
-    name = query if split_name(query)[0] else next(with_adapters, "")
-    if not name.partition(":")[2].strip() or (model := get_model(name)).limits.source == "default":
-        return {}
-    return {name: (counter_of(model).target.info, model.limits)}
-
-
-def _search(query: str) -> _Models:
-    """The matching models of the catalog and of the installed adapters' own, which win."""
-    own, found = {}, {}
-    for adapter in adapter_names():
-        try:
-            own[adapter] = load_adapter(adapter).catalog
-        except PluginError as error:
-            tell("warning", str(error))
-    taken = set(filter(is_taken, own))  # a plug-in that replaces a host's adapter has its own ids and limits
-    names = [(adapter, info.id) for adapter, info in known_models()]
-    names += [(host, model_id) for host, model_id in hosted_models() if host not in taken]
-    names += [(adapter, model_id) for adapter in own for model_id in own[adapter]]
-    for adapter, model_id in names:
-        if adapter in own and _matches(query, name := f"{adapter}:{model_id}"):
-            platform = adapter.removesuffix("-chat")
-            known = own[adapter].get(model_id) or lookup(model_id, platform, reroute=True)
-            info = known if isinstance(known, ModelInfo) else replace(lookup(model_id), limits=known)
-            if info.limits:
-                found[name] = info, info.limits
-    return found
-
-
-def _matches(query: str, name: str) -> bool:
-    """Every word is in the name. `4.5` finds `4-5`, as providers write versions both ways."""
-    name = re.sub(r"[._]", "-", name.lower())
-    return all(word in name for word in re.sub(r"[._]", "-", query.lower()).split())
 
 
 def _not_found(query: str) -> str:

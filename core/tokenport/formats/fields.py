@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any, Self, TypeAlias, TypeVar
 
 from tokenport.errors import InputError, InputTypeError, check_count
-from tokenport.json_values import as_list, compact_json, merged, present, value_at, with_base64
+from tokenport.json_values import as_list, compact_json, merged, present, value_at, whole_number, with_base64
 from tokenport.messages import Media, Message, Opaque, Request, Role, Text, Tool, own
 from tokenport.messages.blocks import EMPTY, MAX_DEPTH, Block, CachePoint, JsonObject, freeze, parse_frozen
 
@@ -117,8 +117,8 @@ class Fields:
     def count(self, key: str) -> int | None:
         """Take a whole number that is not negative. Some servers write 12 as 12.0."""
         value = self.take_any(key)
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
+        if (number := whole_number(value)) is not None:
+            return number
         return None if value is None else check_count(value, self.at(key))
 
     def figure(self, *paths: str) -> int | None:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from tokenport.catalog import Rules, format_tables, load
@@ -16,7 +17,7 @@ from tokenport.errors import InputError, UnavailableError
 from tokenport.formats.failures import raise_if_failure
 from tokenport.formats.fields import Fields, plain
 from tokenport.handover import bound_to, schemas
-from tokenport.json_values import as_list, compact_json, present, without
+from tokenport.json_values import as_list, compact_json, present, whole_number, without
 from tokenport.messages import Block, JsonObject, ModelInfo, Reasoning, Target, ToolCall, parse_frozen
 from tokenport.messages.request import Delta, Message, Reply, Request, StopReason, Tool, ToolCallDelta, Usage
 
@@ -291,15 +292,25 @@ def with_billed_apart(usage: Usage | None, body: JsonObject) -> Usage | None:
     figures = next((body[key] for key in USAGE_KEYS if isinstance(body.get(key), dict)), body)
     beside = {key: body[key] for key in ("service_tier", "serviceTier") if key in body}
     values, found = dict(_by_path({**beside, **figures})), dict[str, Any]()
-    # A gateway copies one API's figures into another's reply, so every format's paths are tried.
-    for table in (*format_tables("wire.toml").values(), shared):
-        for name, paths in table["billed_apart"].items():
-            value = next(filter(None, (values.get(_folded(path)) for path in paths)), None)
-            if name in shared["words"] and isinstance(value, str):
-                found.setdefault(name, shared["spellings"].get(value.lower(), value.lower()) or None)
-            elif name not in shared["words"] and type(value) is int and value > 0:
-                found.setdefault(name, value)
+    for name, path in _billed_apart():
+        if not (value := values.get(path)):
+            continue
+        if name in shared["words"] and isinstance(value, str):
+            found.setdefault(name, shared["spellings"].get(value.lower(), value.lower()) or None)
+        elif name not in shared["words"] and (number := whole_number(value)):
+            found.setdefault(name, number)
     return replace(usage, **found)
+
+
+@cache  # read once, like the data files that it comes from
+def _billed_apart() -> list[tuple[str, str]]:
+    """Each field of `Usage` that has a price of its own, with each folded path at which a reply may give it.
+
+    A gateway copies one API's figures into another's reply, so every format's paths are tried.
+    """
+    tables = (*format_tables("wire.toml").values(), load("usage.toml", "tokenport.formats"))
+    fields = (field for table in tables for field in table["billed_apart"].items())
+    return [(name, _folded(path)) for name, paths in fields for path in paths]
 
 
 def _by_path(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -18,7 +18,7 @@ from tokenport.catalog import first_rerouted, lookup, makers_window, suggest
 from tokenport.catalog.prompt_caches import prompt_cache_for
 from tokenport.catalog.rulebook import load
 from tokenport.errors import UnknownModelWarning, UnsupportedError, require
-from tokenport.json_values import list_or_empty, present
+from tokenport.json_values import list_or_empty, present, whole_number
 from tokenport.messages import Limits, ModelInfo, Usage
 
 # Limits
@@ -124,7 +124,7 @@ def _aliases(entry: dict[str, Any]) -> list[Any]:
 
 
 def _first_positive(*values: object) -> int | None:
-    return next((value for value in values if type(value) is int and value > 0), None)
+    return next(filter(None, map(whole_number, values)), None)
 
 
 # Prices

@@ -9,7 +9,7 @@ from tokenport.errors import InputError
 from tokenport.formats import FORMATS, Format, format_named
 from tokenport.formats.fields import Fields, plain
 from tokenport.formats.replies import USAGE_KEYS, usage_from, with_billed_apart
-from tokenport.json_values import dict_or_empty, present
+from tokenport.json_values import dict_or_empty, present, whole_number
 from tokenport.messages import JsonObject, Message, Reasoning, Usage, UsageBasis, serialize
 from tokenport.reading.detection import either, formats_by
 
@@ -101,7 +101,7 @@ def with_usage(reply: Message, record: Any) -> Message:
             with suppress(InputError):
                 usage, basis = serialize.decode([usage, basis], USAGE_KEY)
             if reply.role == "assistant" and isinstance(usage, Usage) and isinstance(basis, UsageBasis):
-                tokens = (size if type(size) is int and size >= 0 else None for size in sizes)
+                tokens = map(whole_number, sizes)
                 content = (
                     replace(block, tokens=next(tokens, None)) if isinstance(block, Reasoning) else block
                     for block in reply.content

@@ -197,7 +197,7 @@ def _judge(call: RecordedCall) -> Verdict:
 def content_kinds(request: Request) -> list[str]:
     """What a request holds that a count must model. Most requests are of several kinds."""
     blocks = list(blocks_in(request))
-    media = sorted({type(block).__name__.lower() for block in blocks if isinstance(block, Media)})
+    media = sorted({block.kind for block in blocks if isinstance(block, Media)})
     thinks = request.thinking is not None and request.thinking.enabled
     kinds = {
         "system": request.system,

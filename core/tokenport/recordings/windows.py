@@ -358,7 +358,7 @@ def message_labels(messages: Iterable[Message]) -> list[str]:
         elif message.tool_calls:
             labels.append(f"call: {_names(call.name for call in message.tool_calls)}")
         else:
-            media = _names(type(each).__name__.lower() for each in message.content if isinstance(each, Media))
+            media = _names(each.kind for each in message.content if isinstance(each, Media))
             words = " ".join(message.text[:200].split())[:60]
             labels.append(f"{message.role}: {' + '.join(filter(None, (media, words)))}".removesuffix(": "))
     return labels

@@ -109,3 +109,7 @@ def test_a_lora_adapter_has_the_window_of_the_model_that_it_runs_on():
     ]
     assert served_limits("tuned", lambda path: {"data": listed}).input == 4_096
     assert served_limits("other", lambda path: {"data": listed}) is None
+
+
+def test_a_listed_window_may_be_written_as_a_float():
+    assert served_limits("a", lambda path: {"data": [{"id": "a", "max_model_len": 4_096.0}]}).input == 4_096

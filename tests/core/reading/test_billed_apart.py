@@ -133,6 +133,12 @@ def test_langchains_cache_writes_are_read_by_lifetime():
     assert (usage.cache_write_tokens, usage.cache_write_1h_tokens) == (7, 6)
 
 
+def test_a_figure_that_is_written_as_a_float_is_kept():
+    writes = {"cache_creation_input_tokens": 7.0, "cache_creation": {"ephemeral_1h_input_tokens": 6.0}}
+    usage = read_usage({"input_tokens": 9.0, "output_tokens": 1.0, **writes})
+    assert (usage.cache_write_tokens, usage.cache_write_1h_tokens) == (7, 6)
+
+
 def cost(name, **figures):
     return get_model(name, counting=["heuristic"]).estimate_cost(Usage(**figures))
 

@@ -18,7 +18,14 @@ from tokenport.counting.family import keeps_reasoning, unparsed_arguments
 from tokenport.counting.media import Pdf, duration, has_audio_track, image_size, read_pdf
 from tokenport.counting.reasoning import read_thought_signature
 from tokenport.counting.tally import Tally
-from tokenport.json_values import compact_json, dict_or_empty, list_or_empty, spaced_json, value_at
+from tokenport.json_values import (
+    compact_json,
+    dict_or_empty,
+    list_or_empty,
+    spaced_json,
+    value_at,
+    whole_number,
+)
 from tokenport.messages import Audio, Document, Image, Json, JsonObject, Media, Opaque, Target, Video
 from tokenport.messages.blocks import Part, Reasoning, Text, ToolCall, ToolResult, text_of
 from tokenport.messages.request import GEMINI, Message, Request, Tool, own, spelling
@@ -172,7 +179,7 @@ class Gemini(LearnedFamily):
     def tally_media(self, tally: Tally, media: Media, *, in_result: bool = False) -> None:
         data, asked = media.data, _extra(media, "mediaResolution")
         resolution = _resolution_name(asked.get("level")) or tally.setting.resolution
-        budget = _whole_number(asked.get("numTokens"))
+        budget = _setting_number(asked.get("numTokens"))
         if isinstance(media, Image):
             _tally_image(tally, media, resolution, budget)
         elif isinstance(media, Video) and (seconds := _clip_seconds(media, "videoMetadata")):
@@ -363,9 +370,10 @@ _USUAL_PHOTO, _USUAL_FRAME, _USUAL_LAYERS = (1_600, 1_200), (16, 9), "FRAMES AUD
 _ABSURD = 1e6  # as seconds, pages or tokens
 
 
-def _whole_number(value: object) -> int:
+def _setting_number(value: object) -> int:
     """A setting such as a page's number, or 0 if it is absent or makes no sense."""
-    return value if type(value) is int and 0 < value < _ABSURD else 0
+    number = whole_number(value) or 0
+    return number if number < _ABSURD else 0
 
 
 def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> None:
@@ -387,7 +395,7 @@ def _tally_image(tally: Tally, image: Image, resolution: str, budget: int) -> No
 
 def _pages_asked_for(tally: Tally, document: Media, pdf: Pdf) -> Pdf:
     metadata = _extra(document, "documentMetadata")
-    first, last = (_whole_number(metadata.get(key)) for key in ("startPage", "endPage"))
+    first, last = (_setting_number(metadata.get(key)) for key in ("startPage", "endPage"))
     if metadata.get("contentLayers"):
         # Never recorded: the text may be charged, in place of pictures or beside them.
         tally.widen(below=_TILE * pdf.pages, above=sum(map(len, pdf.page_texts)) * pdf.scale / 2)
