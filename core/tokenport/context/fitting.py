@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from tokenport import errors
@@ -438,11 +439,14 @@ def _write_back(
     A result holds these arguments for as long as it lives. So they are not drafts, which hold the store.
     """
     traced: list[Traced] = []
-    for source, group in groupby(zip(origins, fitted, strict=True), lambda pair: sources[pair[0]]):
-        given, kept = history.request.messages[source], dict(group)
-        if next(iter(kept.values())) is given:  # the usual case
+    rows = zip(map(sources.__getitem__, origins), origins, fitted, strict=True)
+    for source, group in groupby(rows, itemgetter(0)):
+        first, *others = group
+        given = history.request.messages[source]
+        if first[-1] is given:  # the usual case
             traced.append((given, source))
             continue
+        kept = {origin: message for _, origin, message in (first, *others)}
         places = range(bisect_left(sources, source), bisect_right(sources, source))
         pieces = {index: recognized[index] for index in places}
         if kept == pieces:

@@ -18,7 +18,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -330,7 +330,8 @@ _fingerprints: Memo[bytes] = Memo()
 _rewritten: Memo[tuple[object, Message]] = Memo()
 
 
-class Checkpoint(NamedTuple):
+@dataclass(frozen=True)
+class Checkpoint:
     """What one fit cut."""
 
     key: str
@@ -339,6 +340,10 @@ class Checkpoint(NamedTuple):
     origins: list[int]
     """For each message that was left, its index in that history."""
     steps: list[Step]
+
+    @cached_property
+    def live(self) -> list[Step]:
+        return live_steps(self.steps)
 
 
 Recent: TypeAlias = BoundedCache[str, str]
@@ -419,7 +424,7 @@ class Checkpoints:
         while True:
             try:
                 checkpoint = find()
-                return checkpoint and self._repeat(checkpoint)
+                return self._repeat(checkpoint) if checkpoint else None
             except StoreError as error:
                 log_failure("earlier cuts could not be read", error)
                 self._failed_reads += 1
@@ -432,10 +437,10 @@ class Checkpoints:
 
     def _repeat(self, checkpoint: Checkpoint) -> Cuts:
         by_origin: dict[int, list[Step]] = {}
-        for step in (live := live_steps(checkpoint.steps)):
+        for step in checkpoint.live:
             by_origin.setdefault(step.action.messages[0], []).append(step)
         # Content expires oldest first. If it has gone, a fresh fit stores it again.
-        oldest = {step.action.scope: step.action.reference for step in reversed(live)}
+        oldest = {step.action.scope: step.action.reference for step in reversed(checkpoint.live)}
         if not (self.failure or all(read(self._store, reference) for reference in oldest.values())):
             raise LookupError("offloaded content has expired or was deleted")
 
@@ -443,7 +448,8 @@ class Checkpoints:
         origins = [*checkpoint.origins, *range(checkpoint.length, len(given))]
         messages = [self._rewrite(given[i], by_origin[i]) if i in by_origin else given[i] for i in origins]
         # A longer history takes the steps folded, which keeps its own checkpoint small.
-        return Cuts(messages, origins, list(checkpoint.steps) if checkpoint.length == len(given) else live)
+        steps = checkpoint.steps if checkpoint.length == len(given) else checkpoint.live
+        return Cuts(messages, origins, list(steps))
 
     def _rewrite(self, source: Message, steps: list[Step]) -> Message:
         """Repeat the steps on one message. Equal steps give the same object again, so it is not recounted."""
@@ -485,7 +491,7 @@ class Checkpoints:
                 # That history had another last message, so only the cuts before that one apply.
                 other = self._read(start + 1, key)
                 if other and (steps := [step for step in other.steps if start not in step.action.messages]):
-                    yield other._replace(steps=steps)
+                    yield replace(other, steps=steps)
 
     def _spares_prompts(self, checkpoint: Checkpoint) -> bool:
         """Whether the checkpoint leaves this history's prompts in place.
