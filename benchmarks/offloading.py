@@ -179,7 +179,7 @@ def full_history(name="openai-chat:gpt-5.4-mini"):
     longer = [relabelled(turn, round) for round in range(10) for turn in turns[:100]]
     long_manager, long_history, tenfold = dict_loop(name, longer, is_full=True)
     growth = tenfold["stored bytes"] / short["stored bytes"]
-    verdicts.append(verdict("stored bytes of 1,000 turns / of 100", growth, 15))
+    verdicts.append(verdict("stored bytes of 1,000 turns / of 100", growth, 12))
     verdicts += [nothing_new(manager, history), nothing_new(long_manager, long_history)]
     for preset, window in product(("default", "economy"), (16_000, 1_000_000)):
         print(f"{preset}, in a window of {window:,}, first fitted in one go")

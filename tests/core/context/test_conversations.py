@@ -98,6 +98,24 @@ def test_histories_that_differ_only_in_the_middle_are_two(manager, is_full):
     assert "tokenport-claim" not in "".join(manager.store.left().values())
 
 
+@pytest.mark.parametrize("is_full", [True, False])
+def test_histories_that_differ_only_in_what_earlier_cuts_hid_are_two(manager, is_full):
+    def history(name):
+        messages = visit("X", 8)
+        messages[4] = {**messages[4], "content": f"{messages[4]['content']} For {name}."}
+        return messages
+
+    ann, _ = turn_by_turn(manager, history("Ann"), is_full=is_full)
+    bob, fit = turn_by_turn(manager, history("Bob"), is_full=is_full)
+    saved = dumps_conversation(fit.request, store=manager.store)
+
+    manager.delete(ann)
+    assert dumps_conversation(fit.request, store=manager.store) == saved
+    assert "For Ann" not in "".join(manager.store.left().values())
+    manager.delete(bob)
+    assert not has_text(manager)
+
+
 def test_histories_that_differ_only_in_their_last_message_are_two(manager):
     ann, bob = (manager.fit([*visit("X"), {"role": "user", "content": name}]) for name in ("Ann", "Bob"))
     manager.delete(ann.messages)
@@ -160,6 +178,12 @@ def test_a_pasted_marker_opens_no_other_conversation(manager):
         assert not can_read(other, reference, pasted)
     with pytest.raises(StoreError):
         manager.conversation("bob").original(reference)
+
+
+def test_an_action_in_place_of_its_reference_is_refused_by_name(manager):
+    action = manager.fit(visit("Ann")).actions[0]
+    with pytest.raises(InputError, match="reference: expected"):
+        manager.original(action)
 
 
 def test_a_loaded_conversation_can_go_on_under_an_id(manager):

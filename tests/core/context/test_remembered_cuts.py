@@ -335,3 +335,13 @@ def test_a_database_that_reorders_keys_keeps_the_cuts(name):
 
     assert again.actions == first.actions != ()
     assert all(action.remembered for action in again.actions)
+
+
+@pytest.mark.parametrize(
+    ("length", "key"),
+    [(255, "384c82624d6e2af9ca81"), (256, "aa0ffd35314e90fa9d6a"), (600, "09a6633d3d658cc125c3")],
+)
+def test_a_long_history_keeps_the_key_that_stores_hold_its_checkpoint_under(length, key):
+    history = [Message(("user", "assistant")[n % 2], f"Turn {n}.") for n in range(length)]
+    ContextManager(FakeModel(), [Offload.drop().when(utilization=0)], store=(store := Shelf())).fit(history)
+    assert json.loads(store.held[key])["format"] == "tokenport-cuts"
