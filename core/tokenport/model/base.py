@@ -554,12 +554,13 @@ class Model(ABC):  # noqa: B024 - every hook is optional
         """The model that this one wraps, whose counter and limits then serve for both.
 
         `WrapperModel` says so outright. Any other subclass that replaces `count_part` and `fits`, and keeps
-        a model in an attribute, is taken to delegate to it: to the one of the same id, if it keeps several.
+        a model of its own id in an attribute, delegates to that. Other models, such as a summarizer, are
+        only its helpers.
         """
         if not (self._replaces("count_part") and self._replaces("fits")):
             return None
-        held = [value for value in vars(self).values() if isinstance(value, Model) and value is not self]
-        return min(held, key=lambda model: model.model_id != self.model_id, default=None)
+        held = (value for value in vars(self).values() if isinstance(value, Model) and value is not self)
+        return next((model for model in held if model.model_id == self.model_id), None)
 
     @property
     def _innermost(self) -> "Model":

@@ -7,7 +7,7 @@ a `ContextManager` takes the same way, and fits for each model.
 
 import time
 from bisect import bisect_left
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
 from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -29,6 +29,13 @@ _fitted_for: Memo[Model] = Memo()
 """The one model that a manager fitted a request for. This reaches a `FallbackModel` through any wrappers."""
 
 
+def _layers(model: Model | None) -> Iterator[Model]:
+    """The model, the one that it wraps, and so on."""
+    while model is not None:
+        yield model
+        model = model._inner()
+
+
 def counter_of(model: Model) -> Counter:
     """The counter behind a model's counts. A wrapper's is that of the model inside it."""
     return model._innermost._own_counter
@@ -36,8 +43,8 @@ def counter_of(model: Model) -> Counter:
 
 def limits_of(model: Model) -> Limits:
     """The limits that a fit must keep to, with a warning if they are a guess."""
-    if model._replaces("fits") and not model._inner():
-        # The subclass judges for itself, or asks a model that we cannot see. Its `fits` is all there is.
+    if any(each._replaces("fits") for each in _layers(model)):
+        # A subclass judges for itself, or asks a model that we cannot see. Its `fits` is all there is.
         window = model.limits.input
         if not model.fits(window) or model.fits(window + 1):
             window = max(1, bisect_left(range(2**31), True, key=lambda tokens: not model.fits(tokens)) - 1)
@@ -74,6 +81,11 @@ class WrapperModel(Model):
         self.wrapped = check_type(wrapped, Model, "wrapped")
         """The model inside."""
 
+    def fits(self, count: int, output_tokens: int = 0) -> bool:
+        """Ask the model inside, unless this wrapper has limits of its own."""
+        judge = self.wrapped if self.limits == self.wrapped.limits else super()
+        return judge.fits(count, output_tokens)
+
     def _inner(self) -> Model:
         return self.wrapped
 
@@ -108,7 +120,7 @@ class _PassedOn:
         return getattr(wrapper.wrapped, self._name)
 
 
-# `Model`'s own code is right for these: they follow from `limits` and `count_text`.
+# The wrapper answers these itself: they follow from `limits` and `count_text`.
 _DERIVED = {"limits", "context_window_limit", "estimate_utilization", "fits", "truncate_text", "split_text"}
 _FOLLOW_OVERRIDES = {
     "acount_tokens": ("count_tokens",),
@@ -194,11 +206,9 @@ class FallbackModel(WrapperModel):
         return f"{type(self).__name__}({list(self.models)!r})"
 
 
-def fallback_in(model: Model | None) -> FallbackModel | None:
+def fallback_in(model: Model) -> FallbackModel | None:
     """The model itself or one inside its wrappers, if that is a `FallbackModel`."""
-    while model is not None and not isinstance(model, FallbackModel):
-        model = model._inner()
-    return model
+    return next((each for each in _layers(model) if isinstance(each, FallbackModel)), None)
 
 
 def candidates(model: Model) -> tuple[Model, ...]:

@@ -57,6 +57,31 @@ def test_a_subclass_that_hides_its_model_is_fitted_through_its_public_methods(wi
     assert bool(fit.actions) == (window == 2_000)
 
 
+def test_a_model_that_a_subclass_only_keeps_is_not_taken_for_the_one_it_wraps():
+    class Careful(Model):
+        def count_part(self, part):
+            return super().count_part(part)
+
+        def fits(self, count, output_tokens=0):
+            return super().fits(count, output_tokens)
+
+    model = Careful("gpt-4o")
+    model.summarizer = get_model("gemini-2.5-flash")
+    assert (model.context_window_limit, model.fits(500_000)) == (128_000, False)
+
+
+def test_a_fit_keeps_to_an_override_of_fits_at_any_depth():
+    class Capped(WrapperModel):
+        def fits(self, count, output_tokens=0):
+            return super().fits(count, output_tokens) and count <= 2_000
+
+    inner = get_model("gpt-4o", counting=["local"])
+    for model in Capped(inner), WrapperModel(Capped(inner)):
+        fit = ContextManager(model).fit(HISTORY)
+        assert fit.before > 2_000 >= fit.after
+        assert (model.fits(fit.before), model.fits(fit.after)) == (False, True)
+
+
 def test_a_wrapper_sees_only_the_callers_own_text():
     parts = []
 
