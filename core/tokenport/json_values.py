@@ -39,6 +39,15 @@ def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def escaped_in_json(text: str) -> set[str]:
+    """Each way that a JSON string spells the text, even in JSON inside JSON, such as a call's arguments."""
+    spellings, escaped = set[str](), {text}
+    for _ in range(2):
+        escaped = {json.dumps(each, ensure_ascii=only)[1:-1] for each in escaped for only in (True, False)}
+        spellings |= escaped | {each.replace("/", "\\/") for each in escaped}  # as PHP writes a slash
+    return spellings
+
+
 def to_base64(data: bytes | bytearray) -> str:
     return base64.b64encode(data).decode()
 

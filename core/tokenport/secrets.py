@@ -4,7 +4,6 @@ Error messages, cassettes, exports and `tokenport cassettes check` all use it. A
 (secrets.toml), or by where its value was seen: in a header, a URL's query or an environment variable.
 """
 
-import json
 import os
 import re
 import tomllib
@@ -12,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, quote_plus
+
+from tokenport.json_values import escaped_in_json
 
 SCRUBBED = "SCRUBBED"
 PROJECT = "scrubbed-project"
@@ -140,9 +141,5 @@ def _longest_first(texts: Iterable[str]) -> list[str]:
 
 def _spellings(value: str) -> set[str]:
     """The value as it is, and as a URL or JSON escapes it."""
-    spellings = {value, *(encode(value, safe="", errors="replace") for encode in (quote, quote_plus))}
-    in_json = {value}
-    for _ in range(2):  # a tool call's arguments are JSON inside JSON
-        in_json = {json.dumps(text, ensure_ascii=only)[1:-1] for text in in_json for only in (True, False)}
-        spellings |= in_json | {text.replace("/", "\\/") for text in in_json}
-    return spellings
+    in_url = (encode(value, safe="", errors="replace") for encode in (quote, quote_plus))
+    return {value, *in_url, *escaped_in_json(value)}

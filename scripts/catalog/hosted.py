@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from scripts.catalog.limits import TEXT_MODES, Row, has_limits, limits_of
-from tokenport.catalog.ids import classify, home_of, parse
+from tokenport.catalog.ids import family_and_version, home_of, parse
 from tokenport.catalog.models import table
 
 _SAME_NAME = ("azure", "baseten", "cerebras", "dashscope", "databricks", "deepseek", "groq", "mistral")
@@ -89,7 +89,7 @@ def merge(*listings: Iterable[tuple[str, str, Row]]) -> dict[str, dict[str, Row]
 def _within_maker_s(host: str, model_id: str, row: Row) -> Row | None:
     """A host may give a closed model less room than its maker, but a larger figure is not an input cap."""
     spelling = parse(model_id)
-    family = classify(spelling.name)[0]
+    family = family_and_version(spelling.name)[0]
     if (home := home_of(family)) is None or family == "gpt-oss":
         return row
     if host == "vertex":

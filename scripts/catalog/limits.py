@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from tokenport.catalog.ids import GEO_PREFIX, classify, home_of, parse
+from tokenport.catalog.ids import GEO_PREFIX, family_and_version, home_of, parse
 
 PLATFORMS = {
     "anthropic": "anthropic",
@@ -33,7 +33,7 @@ def wanted(platform: str, model_id: str, mode: str | None) -> bool:
         # The limits of Titan's text models are listed in characters.
         is_converse_id = spelling.platform == "bedrock" and "@" not in model_id
         return mode in TEXT_MODES and is_converse_id and not spelling.name.startswith("titan-t")
-    family, _ = classify(spelling.name)
+    family, _ = family_and_version(spelling.name)
     if family == "gemini":
         return mode in GEMINI_MODES
     return mode in TEXT_MODES and (home_of(family) is not None or model_id.startswith("gemma"))
@@ -47,7 +47,7 @@ def has_limits(listed: dict[str, Any]) -> bool:
 def limits_of(platform: str, name: str, listed: dict[str, Any]) -> Row:
     """litellm has one figure for input. Work out what window goes with it."""
     most_input, output = int(listed["max_input_tokens"]), int(listed.get("max_output_tokens") or 0)
-    family, version = classify(name)
+    family, version = family_and_version(name)
     if listed.get("mode") == "embedding" and family != "gemini":
         return {"input": most_input}
     if (

@@ -1,6 +1,6 @@
 """Reads a model's id and a host's URL, from the text alone.
 
-`parse` turns each spelling of an id into one name, and `classify` gives that name's family and version, so a
+`parse` turns each spelling of an id into one name, and `family_and_version` places that name, so a
 model that is newer than the catalog has them too. Only what a platform is known to add is removed from an id:
 `gpt-4o-mine` is not `gpt-4o`. The facts are in `families.toml`, `spellings.toml` and `hosts.toml`.
 """
@@ -35,11 +35,11 @@ def parse(model_id: str) -> Spelling:
     """Take an id apart: `us.anthropic.claude-haiku-4-5-20251001-v1:0` is `claude-haiku-4-5` on Bedrock."""
     spelling = _parse_platform_id(without_route(model_id.strip().lower()))
     open_families = _spelled("open_families")
-    if classify(spelling.name)[0] not in (None, *open_families):
+    if family_and_version(spelling.name)[0] not in (None, *open_families):
         return spelling
     # An open model may be behind any path, as in `meta-llama/Llama-3.3-70B`, and in any host's style.
     name, snapshot = _split_snapshot(_rewritten(re.split(r"[/\\]", spelling.name.rstrip("/\\"))[-1]))
-    if classify(name)[0] in open_families:
+    if family_and_version(name)[0] in open_families:
         return spelling._replace(name=name, snapshot=snapshot or spelling.snapshot)
     return spelling
 
@@ -47,7 +47,7 @@ def parse(model_id: str) -> Spelling:
 def without_route(text: str) -> str:
     """The id without the endings, such as `:nitro`, that tell a gateway how to route it."""
     model, colon, ending = text.rpartition(":")
-    if colon and ending in _spelled("routes") and ("/" in model or home_of(classify(model)[0])):
+    if colon and ending in _spelled("routes") and ("/" in model or home_of(family_and_version(model)[0])):
         return without_route(model)  # after a bare open model's name, it is one of Ollama's tags
     return text
 
@@ -89,7 +89,9 @@ def through_gateway(model_id: str) -> bool:
 def names_its_model_first(model_id: str) -> bool:
     """Whether the id starts with its model's name, as the maker's own do, and not with a path or a prefix."""
     text = model_id.strip().lower()
-    return not re.match(_spelled("databricks"), text) and bool(classify(_parse_platform_id(text).name)[0])
+    return not re.match(_spelled("databricks"), text) and bool(
+        family_and_version(_parse_platform_id(text).name)[0]
+    )
 
 
 def _split_snapshot(text: str) -> tuple[str, str]:
@@ -103,7 +105,7 @@ def _unalias(name: str) -> str:
     return str(load("families.toml")["aliases"].get(name, name))
 
 
-def classify(name: str, platform: str | None = None) -> tuple[str | None, tuple[int, ...]]:
+def family_and_version(name: str, platform: str | None = None) -> tuple[str | None, tuple[int, ...]]:
     """The family and the version. `data/families.toml` explains how versions are numbered."""
     for rule in load("families.toml")["versions"]:
         found = re.match(rf"(?:{rule['name']})(?![^-:._[])", name, re.ASCII)

@@ -13,7 +13,15 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tokenport.catalog import ids
-from tokenport.catalog.ids import GEO_PREFIX, MAX_ID_LENGTH, Spelling, classify, home_of, parse, without_route
+from tokenport.catalog.ids import (
+    GEO_PREFIX,
+    MAX_ID_LENGTH,
+    Spelling,
+    family_and_version,
+    home_of,
+    parse,
+    without_route,
+)
 from tokenport.catalog.rulebook import CATALOG, RuleBook, load
 from tokenport.messages import Limits, ModelInfo, Note, Retirement, Traits
 
@@ -38,7 +46,7 @@ def lookup(model_id: str, platform: str | None = None, *, reroute: bool = False)
 def _lookup(model_id: str, platform: str | None, reroute: bool) -> ModelInfo:
     spelling = parse(model_id)
     platform = spelling.platform or platform
-    family, version = classify(spelling.name, platform)
+    family, version = family_and_version(spelling.name, platform)
     server = load("hosts.toml").get(platform or "", {}).get("run_by") or platform or home_of(family)
     if reroute and (other := rerouted_to(spelling, server)):
         return replace(_lookup(other, platform, False), rerouted_from=spelling.name)
@@ -73,7 +81,7 @@ def makers_window(name: str, platform: str | None = None) -> int | None:
     `name` is a resolved id. The figure is the maker's own window, or the most that any host gives
     the model, whichever is less.
     """
-    family, version = classify(name, platform)
+    family, version = family_and_version(name, platform)
     by_maker = _WINDOWS.apply(ModelInfo(name, family=family, version=version), platform).get("window")
     by_hosts = largest_hosted_window(name) if family and not home_of(family) else None
     return min(filter(None, (by_maker, by_hosts)), default=None)
@@ -141,7 +149,7 @@ def hosted_entry(model_id: str, platform: str) -> Listing | None:
     return hosted(platform).get(text) or hosted(platform).get(without_route(text))
 
 
-@lru_cache(maxsize=256)  # the first call reads every host's list
+@lru_cache(maxsize=256)  # searching every host's list takes 30 ms
 def largest_hosted_window(name: str) -> int | None:
     """The largest window that any host lists for the model with this resolved id."""
     # Only the ids that hold the name's first letters are worth parsing.

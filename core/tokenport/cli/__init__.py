@@ -165,7 +165,7 @@ def count(
     sends = native if native or offline else None
     targets = windows.Targets(model or (), sends, context_window_limit=context_window_limit, **options)
     files = reader.Reader(format, as_text=text, bare=bare)
-    earlier = None if baseline is None else windows.Baseline(baseline, max_growth or 0)
+    earlier = None if baseline is None else windows.GrowthLimit(baseline, max_growth or 0)
     if not paths and sys.stdin is not None and sys.stdin.isatty():
         raise InputError("nothing to count: give a file or a folder, or pipe text to standard input")
 

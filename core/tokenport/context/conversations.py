@@ -140,7 +140,7 @@ class Index:
 
 @dataclass
 class Records:
-    """A store as one conversation sees it or, without an id, as all those that have none do."""
+    """One conversation's view of a store. Conversations without an id share one view."""
 
     store: Store
     id: str | None = None
@@ -395,7 +395,8 @@ class Records:
     def _choose(self, messages: Sequence[Message], found: Found) -> Choose:
         if self._owner:
             return self._by_id
-        # An agent's history also deletes what was cached under its thread's id, which is no one's only copy.
+        # A history may also delete what was only cached under a thread's id. That loses nothing, since the
+        # thread's owner keeps the full history.
         return self._by_what_was_said(messages, found, lambda claim: bool(claim.cache or not claim.owner))
 
     def _by_what_was_said(self, messages: Content, found: Found, may_be: Callable[[Claim], bool]) -> Choose:
@@ -404,7 +405,7 @@ class Records:
 
         @functools.cache  # a deletion asks again when the records have gone
         def if_ours(key: str) -> _Said | None:
-            """The record under this key, if we too said all that came before its last message."""
+            """The record under this key, if this history holds all its texts, its last message aside."""
             record = _read_as(_Said, read_entry(self.store, key, _FORMAT))
             if not said.issuperset(record.shown):
                 return None
@@ -416,7 +417,8 @@ class Records:
 
         def choose(claims: list[Claim]) -> list[Claim]:
             alike = [(claim, record) for claim in filter(may_be, claims) if (record := if_ours(claim.said))]
-            # A last message that this history lacks was a reminder, unless it had another in its place.
+            # A claim may end on a message that this history lacks. That was a passing reminder of ours,
+            # unless another claim has our own message at that place: it is then another conversation's.
             taken = {record.before for _, record in alike if said.issuperset(record.last)}
             return [c for c, record in alike if said.issuperset(record.last) or record.before not in taken]
 

@@ -284,7 +284,7 @@ _ASSUMED_CACHE = PromptCache(read=0.1, write=1.25)
 _READING_BACK = 2_000
 
 _idle: PrefixCache[object] = PrefixCache()
-"""For the latest history in which nothing was due, under which settings. It saves a fifth of such a fit."""
+"""The latest history that needed no cut, and the settings of that fit. It saves a fifth of the next one."""
 
 
 class PaybackPass(BlockPass):
@@ -356,7 +356,7 @@ class PaybackPass(BlockPass):
         return cleared
 
     def _ageing(self, whole: list[Place], calls: list[int], rate: float) -> dict[int, list[Place]]:
-        """By the number of a call, what is old from then on.
+        """For the index of each call to the model, the blocks that are old from that call on.
 
         A block is old once it is no longer recent, and has cost as much to keep as it would to read back. So
         a small one stays for longer than a large one. Reasoning is old once the next turn has begun.
@@ -376,7 +376,7 @@ class PaybackPass(BlockPass):
         return ageing
 
     def _size(self, message: Message) -> int:
-        """Of the blocks, but for what any cut removes, such as bound reasoning, and for what it leaves."""
+        """The tokens of its blocks, less bound reasoning, which any cut removes, and what cuts have left."""
         return sum(
             size
             for block, size in zip(message.content, self.draft.block_sizes([message])[0], strict=False)

@@ -396,7 +396,7 @@ class Draft:
 def _without_header(part: Message | Block | Json) -> Message | Block | Json:
     """Blank an earlier marker's header, or headers would pile up in each later preview. No line moves."""
     if isinstance(part, Message) and selection.stands_for(part):
-        # The lines that it says are omitted are another reference's.
+        # Its numbers of omitted lines refer to the earlier offload, and would mislead under a new reference.
         shown = re.sub(r"(?m)^\[lines? [\d-]+ omitted\]$", "[...]", part.text.partition("\n")[2])
         return Message("user", f"\n{shown}")
     return part

@@ -372,7 +372,7 @@ class Checkpoints:
         self._store, self._recent, self._messages = store, recent, messages
         self._fingerprints = _fingerprints.map(_fingerprint, messages)
         self._hashes = [hashlib.sha256(settings.encode(errors="backslashreplace"))]
-        """Of the settings and the first 0, 256, 512... messages, as far as any key has needed."""
+        """Running hashes of the settings and the history, kept at every 256th message as keys need them."""
         self._failed_reads = 0
         self.failure: StoreError | None = None
         """Why the store cannot be read, once that has been tried enough."""

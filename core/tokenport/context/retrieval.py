@@ -1,6 +1,5 @@
 """Offloaded content as text, and the tool with which a model pages through it or searches it."""
 
-import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from tokenport.context.stores import Record, Store, not_stored, read_record, wal
 from tokenport.counting.media import document_text, pdf_page_texts, read_pdf
 from tokenport.counting.text import head
 from tokenport.errors import InputError, StoreError
-from tokenport.json_values import compact_json
+from tokenport.json_values import compact_json, escaped_in_json
 from tokenport.messages import Block, Document, Json, JsonObject, Media, Message, Opaque, Request, Text, Tool
 from tokenport.messages.blocks import ToolCall, ToolResult
 
@@ -263,9 +262,7 @@ def find(query: str, lines: Sequence[str]) -> list[range]:
 def _spellings(text: str) -> str:
     """A pattern for the text as it is, and as it stands in a JSON string, even one inside another."""
     spellings = {text, re.sub(r'(?<=":) |(?<=,) (?=")', "", text)}  # structured results are shown compactly
-    for _ in range(2):
-        quoted = [json.dumps(each, ensure_ascii=ascii) for each in spellings for ascii in (True, False)]
-        spellings.update(each[1:-1] for each in quoted)
+    spellings = spellings.union(*map(escaped_in_json, spellings))
     return "|".join(map(re.escape, sorted(spellings, key=lambda each: (-len(each), each))))
 
 

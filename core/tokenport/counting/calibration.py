@@ -48,7 +48,7 @@ class CalibratedPart(NamedTuple):
     """How far learning may take it below and above the built-in framing."""
     stiffness: int = 0
     """For a scale: doubling it takes as much evidence as moving a constant by this many tokens."""
-    stand_in: str = ""
+    borrows: str = ""
     """The scale to take in its place, if no row showed it."""
     has_range: bool = False
     """Each use of it may add to a calibration's range."""
@@ -139,7 +139,7 @@ class Calibration:
         return {"format": FORMAT, "version": VERSION, "about": self.about, **vars(self)}
 
     def scale(self, name: str) -> float:
-        return self.scales.get(name, self.scales.get(PARTS[name].stand_in, 1))
+        return self.scales.get(name, self.scales.get(PARTS[name].borrows, 1))
 
     def estimator(self) -> Estimator:
         family = CalibratedFamily(self, self.api)

@@ -74,7 +74,7 @@ class Estimate:
 
 
 @dataclass(slots=True)
-class _Part:
+class _Tallied:
     """A tally, with what has been worked out about it so far."""
 
     tally: Tally
@@ -101,9 +101,9 @@ class Estimator:
         self._notes_on_spelling = cache(partial(_notes_on_spelling, family, profile))
         self._lone_setting = family.setting(Request(), target)
         """For a part that is sized outside any request."""
-        self._latest_tools: tuple[Hashable, Request, _Part] | None = None
+        self._latest_tools: tuple[Hashable, Request, _Tallied] | None = None
         self._latest_sum: tuple[list[Cost], Cost] = [], Cost()
-        self._memos: BoundedCache[Hashable, Memo[_Part]] = BoundedCache(64)
+        self._memos: BoundedCache[Hashable, Memo[_Tallied]] = BoundedCache(64)
 
     def estimate(self, request: Request) -> Estimate:
         """Count a request that its format has prepared."""
@@ -156,7 +156,7 @@ class Estimator:
             is_sampled=is_sampled,
         )
 
-    def _is_settled(self, parts: Sequence[_Part], leading: int, rest: Sequence[Cost]) -> bool:
+    def _is_settled(self, parts: Sequence[_Tallied], leading: int, rest: Sequence[Cost]) -> bool:
         """Whether the fast tokenizer leaves no doubt about the limit. `rest` is its price after `leading`."""
         if self._limits is None:
             return False
@@ -195,7 +195,7 @@ class Estimator:
             tally._alternatives = [self._tally(write, what, other, is_current) for other in others]
         return tally
 
-    def _parts_of(self, request: Request, setting: Hashable) -> list[_Part]:
+    def _parts_of(self, request: Request, setting: Hashable) -> list[_Tallied]:
         writers, messages = (self.family.tally_system, self.family.tally_framing), request.messages
         system, framing = self._new_parts([self._tally(write, request, setting) for write in writers])
         start = (self.profile.turn_start or self.family.turn_start)(messages)
@@ -203,7 +203,7 @@ class Estimator:
         current = self._message_parts(messages[start:], setting, is_current=True)
         return [system, self._tools_part(request, setting), framing, *earlier, *current]
 
-    def _tools_part(self, request: Request, setting: Hashable) -> _Part:
+    def _tools_part(self, request: Request, setting: Hashable) -> _Tallied:
         """An agent sends the same tools every turn. Counting 40 takes 0.4 ms if kept, and 4.5 ms if not."""
         request, latest = replace(request, messages=()), self._latest_tools
         if not (latest and latest[:2] == (setting, request) and _spelled_alike(latest[1], request)):
@@ -211,7 +211,9 @@ class Estimator:
             latest = self._latest_tools = setting, request, part
         return latest[2]
 
-    def _message_parts(self, messages: Sequence[Message], setting: Hashable, is_current: bool) -> list[_Part]:
+    def _message_parts(
+        self, messages: Sequence[Message], setting: Hashable, is_current: bool
+    ) -> list[_Tallied]:
         """Each message's part is remembered: counting 1,000 again takes 2 ms with this, and 30 ms without."""
         memo = self._memos.get((setting, is_current)) or self._memos.put((setting, is_current), Memo())
         parts: list[Any] = memo.get_each(messages)
@@ -222,16 +224,16 @@ class Estimator:
                 parts[index] = memo.put(messages[index], part)
         return parts
 
-    def _new_parts(self, tallies: Sequence[Tally]) -> list[_Part]:
+    def _new_parts(self, tallies: Sequence[Tally]) -> list[_Tallied]:
         if self.profile.tokenizer.precise:
-            return [_Part(tally, tally.text_bytes) for tally in tallies]
+            return [_Tallied(tally, tally.text_bytes) for tally in tallies]
         # With one tokenizer a part has one price, so its texts, which may be long copies, are not kept.
         blank = Tally(self.target)
-        return [_Part(blank, 0, fast=cost) for cost in self._price(tallies)]
+        return [_Tallied(blank, 0, fast=cost) for cost in self._price(tallies)]
 
     # --- Pricing them ---
 
-    def _costs(self, parts: Sequence[_Part], precise: bool = False) -> list[Cost]:
+    def _costs(self, parts: Sequence[_Tallied], precise: bool = False) -> list[Cost]:
         """What the parts cost by one of the tokenizers. Only those new to it take a step in Python."""
         kind = "precise" if precise else "fast"
         if all(costs := list(map(attrgetter(kind), parts))):
@@ -312,7 +314,7 @@ _SAMPLING_BIAS = 0.006
 _MOST_WINDOWS = 1_000
 
 
-def _correction(tokenizer: Tokenizer, parts: Sequence[_Part], rest: Sequence[Cost]) -> Cost:
+def _correction(tokenizer: Tokenizer, parts: Sequence[_Tallied], rest: Sequence[Cost]) -> Cost:
     """What samples add to `rest`, the fast costs of the last parts. Their error replaces the fast one's."""
     offsets = list(accumulate(map(attrgetter("text_bytes"), parts), initial=0))
     start = offsets[len(parts) - len(rest)]
@@ -333,7 +335,7 @@ def _correction(tokenizer: Tokenizer, parts: Sequence[_Part], rest: Sequence[Cos
     return Cost(tokens, uncertainty=Uncertainty(text_bias=bias, text_variance=_STANDARD_ERRORS**2 * variance))
 
 
-def _difference(tokenizer: Tokenizer, part: _Part, offset: int, start: int, end: int) -> int:
+def _difference(tokenizer: Tokenizer, part: _Tallied, offset: int, start: int, end: int) -> int:
     """How many more tokens the precise tokenizer finds in the bytes of a window that lie in one part.
 
     The part begins at `offset` in the stream. Remembering the answers nearly halves a recount of 1,000

@@ -68,8 +68,8 @@ class ModelCall:
         *settings: The dicts or objects that hold the call's settings, the one that wins first. They give the
             output limit, and show whether the server holds the history.
         is_held: The server holds the history for another reason, so a cut here would never reach the model.
-        body: The body that the framework renders for this call, with one stand-in for its messages. It gives
-            the tools and the settings as they are really sent, in place of those in `fields`.
+        body: The body that the framework renders for this call, with one placeholder for its messages. It
+            gives the tools and the settings as they are really sent, in place of those in `fields`.
         pinned: The indices in `history` of messages to pin, beside those that say so themselves.
         **fields: The request's other fields.
     """

@@ -82,8 +82,8 @@ class Managers:
         self._for_model = without(present(**chosen), "strategies", "summarizer", "store")
         self._for_manager = without(present(**chosen), *self._for_model)
         self.is_window_chosen = bool(manager or "context_window_limit" in self._for_model)
-        stand_in: dict[str, Any] = {"context_window_limit": DEFAULT_LIMITS.input, **self._for_model}
-        self.base = manager or ContextManager(Model("unknown", **stand_in), **self._for_manager)
+        assumed: dict[str, Any] = {"context_window_limit": DEFAULT_LIMITS.input, **self._for_model}
+        self.base = manager or ContextManager(Model("unknown", **assumed), **self._for_manager)
         """Serves where no model is at hand. Making it also checks the options, before the first run."""
         self._latest = self.base
         self._for_manager["store"] = self.base.store

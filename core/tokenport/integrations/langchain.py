@@ -60,7 +60,7 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> _Response:
         """LangChain's hook: send the fitted messages, and fit harder if the provider reports overflow."""
-        step = _Step(self._managers, request)
+        step = _AgentStep(self._managers, request)
         while True:
             with step.changing_model():
                 fitted = step.request_with(step.call.fit())
@@ -69,7 +69,7 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
 
     async def awrap_model_call(self, request: _Request, handler: Callable[[_Request], Any]) -> _Response:
         """The async form of `wrap_model_call`."""
-        step = _Step(self._managers, request)
+        step = _AgentStep(self._managers, request)
         while True:
             with step.changing_model():
                 fitted = step.request_with(await step.call.afit())
@@ -77,7 +77,7 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
                     return _recorded(await handler(fitted), step.call)
 
 
-class _Step:
+class _AgentStep:
     """One step of an agent, whose model LangChain may change after the fit. `call` fits for the latest.
 
     `with_fallbacks` changes it inside the model's own call, so its models are tried one by one here. A later
@@ -139,7 +139,7 @@ def _call(managers: Managers, request: _Request) -> ModelCall:
     """The call to the chat model that is inside any wrappers, with the settings that those bind."""
     model: Any = request.model
     settings = dict(request.model_settings)
-    # `init_chat_model` may return a stand-in, which makes a new model from each run's configuration.
+    # `init_chat_model` may return a proxy, which makes a new model from each run's configuration.
     model = model._model() if (is_made_anew := hasattr(type(model), "_model_params")) else model
     while isinstance(model, RunnableBinding):
         model, settings = model.bound, {**model.kwargs, **settings}

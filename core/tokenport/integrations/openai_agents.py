@@ -69,7 +69,7 @@ def with_context(
     check_type(agent, Agent, "agent")
     fitting = _Fitting(Managers("openai_agents", manager, options), provider)
     _wrap_runner()
-    return fitting.stand_in(agent, agent.clone(tools=list(agent.tools)))
+    return fitting.fitted_copy(agent, agent.clone(tools=list(agent.tools)))
 
 
 class _Fitting:
@@ -80,41 +80,41 @@ class _Fitting:
         # Strict mode would make every optional argument required.
         self._tool = FunctionTool(*retrieval_tool(), partial(_retrieve, managers), strict_json_schema=False)
         # Handoffs may lead round in a circle. Each entry keeps its original alive, so no id is used again.
-        self._stand_ins: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
+        self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
 
-    def stand_in(self, agent: A, source: Agent[Any]) -> A:
+    def fitted_copy(self, agent: A, source: Agent[Any]) -> A:
         """A fitted agent for `agent`. It shares the fields of `source`, so it follows later changes."""
         # The mark is on a subclass, as `clone` keeps an agent's class and fields, and nothing else.
         members = {"_tokenport": self, "__getattribute__": lambda fitted, name: self._field(fitted, name)}
         fitted: Any = object.__new__(type(type(agent).__name__, (type(agent),), members))
         fitted.__dict__ = vars(source)
-        self._stand_ins[id(agent)] = agent, fitted
+        self._copies[id(agent)] = agent, fitted
         return cast(A, fitted)
 
     def _field(self, fitted: Agent[Any], name: str) -> Any:
-        """An attribute of a fitted agent, which differs from the user's own in three."""
+        """An attribute of a fitted agent: the user's, but for `tools`, `handoffs` and `tool_use_behavior`."""
         value = object.__getattribute__(fitted, name)
-        value = value.own if isinstance(value, _Shown) else value  # `clone` stores what it was shown
+        value = value.own if isinstance(value, _ListView) else value  # `clone` stores what it was shown
         if name == "tools":
-            return _Shown(value, [*(tool for tool in value if not is_retrieval(tool)), self._tool])
+            return _ListView(value, [*(tool for tool in value if not is_retrieval(tool)), self._tool])
         if name == "handoffs":
-            return _Shown(value, [self._target(handoff) for handoff in value])
+            return _ListView(value, [self._target(handoff) for handoff in value])
         if name == "tool_use_behavior" and (callable(value) or value == "stop_on_first_tool"):
             return _without_retrievals(value)
         return value
 
     def _target(self, target: Any) -> Any:
         """A handoff, or an agent to hand off to, that leads to a fitted agent."""
-        if id(target) in self._stand_ins:
-            return self._stand_ins[id(target)][1]
+        if id(target) in self._copies:
+            return self._copies[id(target)][1]
         if not isinstance(target, Handoff):
             is_plain = isinstance(target, Agent) and not hasattr(target, "_tokenport")
-            return self.stand_in(target, target) if is_plain else target
+            return self.fitted_copy(target, target) if is_plain else target
 
         async def invoke(*arguments: Any) -> Any:
             agent = await target.on_invoke_handoff(*arguments)
-            # A custom handoff may make a new agent every time, and its stand-in must not be kept for ever.
-            fitting = self if id(agent) in self._stand_ins else _Fitting(self.managers, self.provider)
+            # A custom handoff may make a new agent every time, and its fitted copy must not be kept for ever.
+            fitting = self if id(agent) in self._copies else _Fitting(self.managers, self.provider)
             return fitting._target(agent)
 
         handoff = copy.copy(target)
@@ -124,7 +124,7 @@ class _Fitting:
         return handoff
 
 
-class _Shown(list[Any]):
+class _ListView(list[Any]):
     """The list that the runner sees in place of the user's own. What is added or taken out changes theirs."""
 
     def __init__(self, own: list[Any], shown: list[Any]) -> None:
@@ -141,7 +141,7 @@ class _Shown(list[Any]):
 
 # Each method that changes a list: `append`, `pop`, `__iadd__`, `__setitem__` and the rest.
 for _method in set(dir(MutableSequence)) - set(dir(Sequence)):
-    setattr(_Shown, _method, partialmethod(_Shown._change_own, _method))
+    setattr(_ListView, _method, partialmethod(_ListView._change_own, _method))
 
 
 def _without_retrievals(behavior: Any) -> Callable[..., Any]:

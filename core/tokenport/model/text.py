@@ -100,7 +100,7 @@ class _LengthSearch:
     """Looks for the longest length within `max_tokens`, and measures nothing much longer than that.
 
     It interpolates, since it has no token offsets to start from. With the doubling steps of
-    `counting.text.last_before`, truncating takes half as long again, and splitting unbroken text up to nine
+    the search in `counting.text`, truncating takes half as long again, and splitting unbroken text up to nine
     times as long.
     """
 

@@ -83,8 +83,9 @@ class WrapperModel(Model):
 
     def fits(self, count: int, output_tokens: int = 0) -> bool:
         """Ask the model inside, unless this wrapper has limits of its own."""
-        judge = self.wrapped if self.limits == self.wrapped.limits else super()
-        return judge.fits(count, output_tokens)
+        if self.limits == self.wrapped.limits:
+            return self.wrapped.fits(count, output_tokens)
+        return super().fits(count, output_tokens)
 
     def _inner(self) -> Model:
         return self.wrapped

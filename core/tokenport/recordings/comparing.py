@@ -1,8 +1,8 @@
 """What recorded traffic would cost on other models. Nothing is sent.
 
-`compare` reads each call once. `_Recording` adds up what was really spent, and describes the call in no
-model's terms, as a `_Step`. Each `_Trial` then replays it on its own model: it counts the request as the
-hand-over would send it, counts the reply again, and asks a simulated cache what would be read.
+`compare` reads each call once. `_AsRecorded` adds up what was really spent, and describes the call in no
+model's terms, as a `_BilledCall`. Each `_Trial` then replays it on its own model: it counts the request as
+the hand-over would send it, counts the reply again, and asks a simulated cache what would be read.
 """
 
 from collections import Counter, defaultdict
@@ -32,7 +32,7 @@ _LARGEST_RESULTS = 10
 _FEWEST_CALLS = 3
 """Of a conversation whose growth is kept."""
 _FEW_TOKENS = 5
-_STAND_IN = Tool("unlogged_tools", None, {"type": "object", "properties": {}})
+_UNLOGGED_TOOLS = Tool("unlogged_tools", None, {"type": "object", "properties": {}})
 """For the tools that a log lacks. Without any, some models would be sent the calls as text."""
 
 
@@ -82,7 +82,7 @@ def compare_calls(
         if fit:
             totals.fitted = Totals(name)
             trials.append(_Trial(totals.fitted, model, ContextManager(model, preset)))
-    recording = _Recording(found)
+    recording = _AsRecorded(found)
     for call in calls:
         with reporting(listener, call.place):
             if step := recording.add(call):
@@ -94,10 +94,10 @@ def compare_calls(
     return found
 
 
-class _Conversation:
+class _RecordedThread:
     """What is kept of a conversation while its file is read."""
 
-    def __init__(self, call: RecordedCall, like: "_Conversation | None") -> None:
+    def __init__(self, call: RecordedCall, like: "_RecordedThread | None") -> None:
         """The first call is held against the latest of `like`, whose start it might find in the cache."""
         self.growth = report.ConversationSizes(call.place, call.model_id, call.model().limits.input)
         self.prompt: Prompt = like.prompt.copy() if like else Prompt()
@@ -106,7 +106,7 @@ class _Conversation:
         """Each manager's last fit, and how many of the recorded messages it stands for."""
 
 
-class _Step:
+class _BilledCall:
     """A billed call, as every trial needs it. Tokens are the recorded model's.
 
     Attributes:
@@ -115,7 +115,7 @@ class _Step:
         output: All that the model wrote, of which `thinking` is its reasoning.
     """
 
-    def __init__(self, call: RecordedCall, conversation: _Conversation) -> None:
+    def __init__(self, call: RecordedCall, conversation: _RecordedThread) -> None:
         """Move the conversation on to this call."""
         model, request, usage = call.model(), call.request, call.usage or Usage()
         tokens = usage.input_tokens or call.input_tokens or int(call.count)
@@ -125,7 +125,10 @@ class _Step:
         unseen = call.unlogged_tokens
         unlogged = Piece(hash(conversation.growth.place), unseen, "unlogged") if unseen else None
         if unseen and not request.tools:
-            request, unseen = changed(request, tools=(_STAND_IN,)), unseen - _size_of_stand_in(model)
+            request, unseen = (
+                changed(request, tools=(_UNLOGGED_TOOLS,)),
+                unseen - _size_of_unlogged_tools(model),
+            )
         conversation.prompt.advance(request, model, unlogged)
         self.earlier = conversation.latest
         self.visit = conversation.latest = Visit(call, self.usage, conversation.prompt, self.earlier)
@@ -142,7 +145,7 @@ class _Step:
         self.thinking = min(max(0, thinking or 0), usage.output_tokens or 0)
 
 
-class _Recording:
+class _AsRecorded:
     """Fills in the traffic as it was: its cost, its cache misses, and what fills its conversations."""
 
     def __init__(self, found: Comparison) -> None:
@@ -150,14 +153,16 @@ class _Recording:
         self._skipped, self._assumed, self._models, self._unpriced = (Counter[str]() for _ in range(4))
         self._results: dict[int, report.LargeResult] = {}
         self._offered: dict[str, report.UnusedTool] = {}
-        self._called = {_STAND_IN.name}  # which is no tool of the user's, and so is never listed as unused
+        self._called = {
+            _UNLOGGED_TOOLS.name
+        }  # which is no tool of the user's, and so is never listed as unused
         self._file: Source | None = None
-        self._numbering, self._known = Conversations(), dict[int, _Conversation]()
+        self._numbering, self._known = Conversations(), dict[int, _RecordedThread]()
         """The conversations of that file, which is the one being read."""
-        self._latest: BoundedCache[Hashable, _Conversation] = BoundedCache(256)
+        self._latest: BoundedCache[Hashable, _RecordedThread] = BoundedCache(256)
         """The last conversation of each model and each program, in any file."""
 
-    def add(self, call: RecordedCall) -> _Step | None:
+    def add(self, call: RecordedCall) -> _BilledCall | None:
         """Take in a call. One that was not billed gives no step."""
         if call.flaw == "error" or (call.exchange and call.row.get("truth") == "count_endpoint"):
             self._skipped["error" if call.flaw == "error" else "counted"] += 1
@@ -165,7 +170,7 @@ class _Recording:
                 refusal = provider_error(call.exchange.response_body.decode(errors="replace"), status=status)
                 self._found.recorded.overflows += isinstance(refusal, ContextOverflowError)
             return None
-        step = _Step(call, self._conversation_of(call))
+        step = _BilledCall(call, self._conversation_of(call))
         visit, usage = step.visit, step.usage
         self._add_cost(call, step)
         self._add_contents(call, step)
@@ -198,7 +203,7 @@ class _Recording:
         self._assumed.update(code for code, applies in assumed.items() if applies)
         return step
 
-    def _conversation_of(self, call: RecordedCall) -> _Conversation:
+    def _conversation_of(self, call: RecordedCall) -> _RecordedThread:
         if self._file != call.source:  # so that the last file's messages are freed
             self._file, self._numbering, self._known = call.source, Conversations(), {}
         # `call.turn` would not do: it also follows the calls that were not billed, which lead nowhere.
@@ -208,12 +213,12 @@ class _Recording:
         program = call.model_id, len(request.tools), opening
         signs = [] if call.unlogged_tokens else [program, call.model_id]
         if key not in known:
-            known[key] = _Conversation(call, next(filter(None, map(self._latest.get, signs)), None))
+            known[key] = _RecordedThread(call, next(filter(None, map(self._latest.get, signs)), None))
         for sign in signs:
             self._latest.put(sign, known[key])
         return known[key]
 
-    def _add_cost(self, call: RecordedCall, step: _Step) -> None:
+    def _add_cost(self, call: RecordedCall, step: _BilledCall) -> None:
         model, tokens, output = step.visit.model, step.visit.tokens, step.usage.output_tokens or 0
         cost, totals = cost_of(model, step.usage), self._found.recorded
         uncached = cost_of(model, sum(map(_without_cache, step.usage.parts), Usage()))
@@ -225,11 +230,11 @@ class _Recording:
             self._unpriced[f"{call.model_id} on {call.platform}"] += 1
         self._priced += cost or 0
 
-    def _add_contents(self, call: RecordedCall, step: _Step) -> None:
+    def _add_contents(self, call: RecordedCall, step: _BilledCall) -> None:
         prompt, growth = step.conversation.prompt, step.conversation.growth
         parts: dict[str, float] = defaultdict(float, unseen=step.unseen * step.visit.is_unknown)
         for (kind, name), size in prompt.sizes.items():
-            if name != _STAND_IN.name:
+            if name != _UNLOGGED_TOOLS.name:
                 parts[f"result:{name}" if kind == "result" else kind] += size
             if kind == "tool" and size:
                 tool = self._offered.setdefault(name, report.UnusedTool(name))
@@ -289,7 +294,7 @@ class _Trial:
         self._noted: Counter[str] = Counter()
         self._wordings: dict[str, dict[str, None]] = defaultdict(dict)
 
-    def replay(self, step: _Step) -> None:
+    def replay(self, step: _BilledCall) -> None:
         model, totals, visit, growth = self._model, self._totals, step.visit, step.conversation.growth
         info, limits = model.model_info(), model.limits
         is_same, thinks = info.id == visit.model.model_info().id, info.traits.thinking != "none"
@@ -326,7 +331,7 @@ class _Trial:
         for note in count.notes:
             self._wordings[note.code][note.message] = None
 
-    def _fit(self, manager: ContextManager, step: _Step, unseen: int) -> Prompt:
+    def _fit(self, manager: ContextManager, step: _BilledCall, unseen: int) -> Prompt:
         """Go on from the last fit, as an agent would. A request that cannot be fitted stays as it is."""
         conversation, prompt = step.conversation, step.conversation.prompt
         request, (fitted, given) = prompt.request, conversation.fits.get(self) or (Prompt(), 0)
@@ -343,7 +348,7 @@ class _Trial:
         fitted.advance(request, step.visit.model, prompt.unlogged)
         return fitted
 
-    def _output(self, step: _Step, count: TokenCount, thinks: bool) -> tuple[int, int, int]:
+    def _output(self, step: _BilledCall, count: TokenCount, thinks: bool) -> tuple[int, int, int]:
         """The same answer, after as much thinking. In truth a model may think half as much, or twice."""
         thinking = step.thinking * thinks
         if step.answer:
@@ -371,14 +376,10 @@ class _Trial:
 
 def _size_of_answer(answer: Message, model: Model) -> int:
     """With the framing of its tool calls, which a model writes, and without that of the message."""
-    return max(1, model.count_part(answer) - _size_of_framing(model))
-
-
-@lru_cache(maxsize=256)  # it is needed for each call and each model
-def _size_of_framing(model: Model) -> int:
-    return model.count_part(Message("assistant", "a")) - 1
+    framing = model.count_part(Message("assistant", "a")) - 1
+    return max(1, model.count_part(answer) - framing)
 
 
 @lru_cache(maxsize=256)  # comparing an agent's log takes 30% longer without this
-def _size_of_stand_in(model: Model) -> int:
-    return model.count_tokens("Hi", tools=[_STAND_IN]) - model.count_tokens("Hi")
+def _size_of_unlogged_tools(model: Model) -> int:
+    return model.count_tokens("Hi", tools=[_UNLOGGED_TOOLS]) - model.count_tokens("Hi")

@@ -224,7 +224,7 @@ def _with_unseen(count: TokenCount, call: RecordedCall, model: Model, reported: 
 # The limits that the user set
 
 
-class Baseline:
+class GrowthLimit:
     """The sizes in an earlier `count --json`, which an input may outgrow only by some share."""
 
     def __init__(self, path: str, max_growth: float) -> None:
@@ -280,7 +280,7 @@ class WindowCheck:
         self._counted = self._embeddings = 0
         self._without_model: set[Source | bool] = set()
 
-    def count(self, inputs: Iterable[Input], baseline: Baseline | None) -> Counted:
+    def count(self, inputs: Iterable[Input], baseline: GrowthLimit | None) -> Counted:
         for found in inputs:
             try:
                 models = self.targets.for_input(found)
