@@ -389,15 +389,22 @@ class Fit:
 
         draft.sizes = FitCounter(self.model, refused.request, self.is_hopeful)
         size, share = draft.sizes.measure(refused.request).high, _SHARE_AFTER_REFUSAL
+        known = self.learned_limits.get(self.model.model_id, draft.sizes.window)
+        is_learned = False
         if isinstance(error, ContextOverflowError) and (limit := error.limit):
             share = min(share, (limit - self._output) / error.input_tokens) if error.input_tokens else share
-            known = self.learned_limits.get(self.model.model_id, draft.sizes.window)
             # An overflow that a fit raised itself names the room, which teaches nothing.
-            if not self.dry_run and limit != self._room and 0 < limit < known:
+            if is_learned := not self.dry_run and limit != self._room and 0 < limit < known:
                 self.learned_limits[self.model.model_id] = limit
         draft.notes.append(Note("provider_overflow", f"refitted after: {error}"))
         aim = self._room if has_lost_media else max(1, min(self._room, int(size * share)))
-        self._cut_and_store(draft, aim)
+        try:
+            self._cut_and_store(draft, aim)
+        except ContextOverflowError:
+            # A limit that no cut can meet may be misread, and must not stop other requests being tried.
+            if is_learned:
+                self.learned_limits[self.model.model_id] = known
+            raise
         if len(self._draft.steps) == len(refused.steps):
             raise error
 

@@ -415,7 +415,7 @@ def _describe(strategy: Offload) -> object:
     # The later conditions are spelled only where they are set.
     conditions = present(**when._asdict()) | {name: getattr(when, name) for name in _OF_0_2}
     settings = {
-        **strategy.settings(),
+        **kind.settings(strategy),  # by its class, since the strategy may have an attribute of that name
         "_selector": {"what": aim.what, "tools": aim.tools, "exclude_tools": aim.exclude_tools},
         "_max_tokens": strategy._max_tokens,
         "_conditions": None if when == Conditions() else conditions,

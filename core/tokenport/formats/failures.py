@@ -18,7 +18,8 @@ _MAX_MESSAGE_LENGTH = 2000
 _MAX_READ = 20_000  # an error may quote the whole prompt
 _MAX_DEPTH = _MAX_LISTED = 8
 
-_NUMBER = r"(\d(?:,?\d){0,15})(?!,?\d)"
+# A rounded figure, such as 128K or 1.5M, is not read, since its digits alone would pass for a tiny limit.
+_NUMBER = r"(\d(?:,?\d){0,15})(?!,?\d|(?:\.\d+)? ?(?:k|m|thousand|million)\b)"
 _STATUS_KEYS = ("code", "status", "status_code")
 _NAME_KEYS = ("code", "type", "status", "reason", "error_type")
 _MESSAGE_KEYS = ("message", "error", "detail", "msg", "status_msg", "raw")

@@ -186,7 +186,7 @@ def _read_body(source: Any, given: BuiltinFormat | None, prefer: str | None) -> 
     if body.get("format") == classify.CONVERSATION:
         return SourcedRequest(_read_conversation(body))
     body = _out_of_invoke_model(classify.out_of_envelope(frameworks.to_body(body)))
-    key, items = _messages_in(body)
+    key, items = _messages_in(body, given, prefer)
     settings = plain({**body, key: []} if items else body, "body")
     # An MCP server's tools are in no format's spelling, so they may stand in a body of any.
     has_mcp_tools = any(map(classify.is_mcp_tool, as_list(settings.get("tools"))))
@@ -235,15 +235,19 @@ def _out_of_invoke_model(body: JsonObject) -> JsonObject:
     return Fields(parse_frozen(text), call.at("body")).source
 
 
-def _messages_in(body: JsonObject) -> tuple[str, tuple[Any, ...]]:
+def _messages_in(
+    body: JsonObject, given: BuiltinFormat | None, prefer: str | None
+) -> tuple[str, tuple[Any, ...]]:
     """The key of a body's messages, and the messages. What is wrong is left for the format to refuse."""
     key = next((key for key in detection.MESSAGES_KEYS if body.get(key)), "messages")
     value = value_at(body.get("extra_body"), key) or body.get(key) or ()
     if not lists.takes_content(detection.MESSAGES_KEYS[key]):
         return key, tuple(as_list(value))
     if isinstance(value, str):  # one prompt, unless it may be a list that was encoded twice
-        is_encoded = key == "messages" and value.lstrip().startswith(("[", "{"))
-        return key, () if is_encoded else ({"role": "user", "content": value},)
+        if key == "messages" and value.lstrip().startswith(("[", "{")):
+            return key, ()
+        format = given or FORMATS[detection.detect(plain(body, "body"), prefer)]
+        return key, (format.shape.new_message("user", value, None),)
     items = tuple(as_list(value))
     return key, () if str in set(map(type, items)) else items
 

@@ -521,6 +521,8 @@ def convert(found: Input, model: Model, *, unwrap: bool) -> tuple[dict[str, Any]
     id_key, body_key = (format and format.batch_keys) or (old.id_key, old.body_key)
     if (model.format.name, model.platform) == (ANTHROPIC, "vertex"):
         body_key = "request"
+    if format and not format.batch_keys:
+        notes.append(Note("batch_envelope", f"{format.name} has no known envelope, so the old one is kept"))
     line = {} if old.id is None else {id_key: old.id}
     if format and format.batch_url:
         line |= {"method": "POST", "url": format.batch_url}

@@ -100,6 +100,7 @@ def test_what_the_new_envelope_cannot_keep_gets_a_note(cli, save):
     assert [line.split(":")[0] for line in run.err.splitlines()][-2:] == ["batch_id", "batch_field_dropped"]
     assert run.lines[0]["custom_id"] == "a/1"
     assert cli("convert", "in.jsonl", "--to", "gpt-5.4-mini").lines[0]["team"] == "search"
+    assert "batch_envelope" in cli("convert", "in.jsonl", "--to", "gemini-interactions:gemini-3.8-flash").err
 
 
 def test_a_line_for_moderation_is_not_taken_for_a_prompt(cli, count, save):

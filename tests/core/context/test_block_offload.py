@@ -211,3 +211,16 @@ def test_a_strategy_without_conditions_or_with_an_unknown_target_is_refused():
         ContextManager(FakeModel(), [Offload.drop()])
     with pytest.raises(InputError, match="expected one of everything, tool_use, tool_results"):
         Offload.drop("results")
+
+
+def test_a_strategy_may_have_an_attribute_named_settings():
+    class Fixed(Offload):
+        def __init__(self, shown):
+            super().__init__("tool_results")
+            self.settings = {"shown": shown}
+
+        def shorten(self, text, max_tokens):
+            return self.settings["shown"]
+
+    fit = ContextManager(FakeModel(), [Fixed("all is well").when(threshold=100)]).fit(tool_loop(1, 500))
+    assert "all is well" in fit.request.messages[2].tool_results[0].content[0].text

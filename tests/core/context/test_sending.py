@@ -42,6 +42,13 @@ def test_a_limit_that_a_refusal_named_holds_for_later_fits_of_any_conversation()
     assert manager.conversation("ann").fit(chat(83, 100)).actions[0].remembered
 
 
+def test_a_limit_that_no_cut_can_meet_does_not_stop_later_requests():
+    manager = ContextManager(FakeModel(context_window_limit=100_000))
+    with pytest.raises(ContextOverflowError):
+        manager.fit(chat(81, 100), system="rule " * 3_000, after=ContextOverflowError("no", limit=2_000))
+    assert not manager.fit(chat(91, 100, start=100)).actions
+
+
 @pytest.mark.parametrize("error", [ContextOverflowError("no"), ContextOverflowError("no", limit=100_000)])
 def test_a_refusal_without_a_lower_limit_teaches_nothing(error):
     manager = ContextManager(FakeModel(context_window_limit=100_000))

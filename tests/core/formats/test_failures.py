@@ -52,6 +52,9 @@ WORDINGS = tomllib.loads(Path(__file__).with_name("error_wordings.toml").read_te
             4001,
             4096,
         ),
+        ("invalid params, context window exceeds limit (2013)", None, None),
+        ("This model's maximum context length is 128K tokens", None, None),
+        ("This model's maximum context length is 1.5 million tokens", None, None),
     ],
 )
 def test_an_overflow_is_known_by_its_words_and_gives_its_numbers(message, size, limit):

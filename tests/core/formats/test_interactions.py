@@ -405,3 +405,7 @@ def test_any_history_is_repaired_once_and_a_damaged_body_is_read_or_refused():
             except InputError:
                 outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+def test_a_fit_gives_a_string_input_back_as_a_step():
+    assert ContextManager(model()).fit({"model": MODEL, "input": "Hi"}).messages == [says("Hi")]
