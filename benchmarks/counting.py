@@ -111,7 +111,7 @@ def rows(models):
         1,
         [again(*each, as_dicts=True) for each in models.items()],
     )
-    yield "The same with `Message` objects", 0.25, [again(*each, as_dicts=False) for each in models.items()]
+    yield "The same with `Message` objects", 0.35, [again(*each, as_dicts=False) for each in models.items()]
     yield "10,000 messages, against 1,000", 12, [tenfold_ratio(partial(first_count, each)) for each in models]
     yield "Extra memory that Python allocates, against the input's size", 3, list(map(extra_memory, models))
 

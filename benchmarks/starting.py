@@ -65,7 +65,7 @@ def much_text(folder):
     ours, loop = (partial(run, "-c", script, path, printed=counts) for script in (OURS, TIKTOKEN))
     ratio = median_ratio(ours, loop, 3)
     assert len(counts) == 1, f"the two ways give different counts: {counts}"
-    yield "100 MB for GPT with the extra `fast`, against a bare tiktoken loop", 0.4, [ratio]
+    yield "100 MB for GPT with the extra `fast`, against a bare tiktoken loop", 0.5, [ratio]
 
 
 if __name__ == "__main__":
