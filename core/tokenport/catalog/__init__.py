@@ -5,6 +5,25 @@ that model accepts on a host, in a format.
 """
 
 from tokenport.catalog.ids import host_at, is_self_hosted
-from tokenport.catalog.models import *  # noqa: F403
+from tokenport.catalog.models import (
+    adapter_for,
+    first_rerouted,
+    hosted_models,
+    known_models,
+    life_notes,
+    lookup,
+    makers_window,
+    provenance,
+    suggest,
+)
 from tokenport.catalog.rulebook import RuleBook, format_tables, load, with_tuples
-from tokenport.catalog.rules import *  # noqa: F403
+from tokenport.catalog.rules import (
+    Alphabet,
+    FileRules,
+    FormatRules,
+    Rules,
+    built_in_formats,
+    caps_of,
+    format_rules,
+    rules_of,
+)

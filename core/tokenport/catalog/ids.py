@@ -89,9 +89,9 @@ def through_gateway(model_id: str) -> bool:
 def names_its_model_first(model_id: str) -> bool:
     """Whether the id starts with its model's name, as the maker's own do, and not with a path or a prefix."""
     text = model_id.strip().lower()
-    return not re.match(_spelled("databricks"), text) and bool(
-        family_and_version(_parse_platform_id(text).name)[0]
-    )
+    if re.match(_spelled("databricks"), text):
+        return False
+    return bool(family_and_version(_parse_platform_id(text).name)[0])
 
 
 def _split_snapshot(text: str) -> tuple[str, str]:

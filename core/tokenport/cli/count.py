@@ -15,7 +15,8 @@ from rich.text import Text
 from tokenport.catalog import lookup
 from tokenport.cli import drawing, output
 from tokenport.cli.drawing import Bar, Cell, Lines, figure, styled
-from tokenport.recordings.calls import Input, RecordedCall, is_partial
+from tokenport.model.counter import has_unseen_part
+from tokenport.recordings.calls import Input, RecordedCall
 from tokenport.recordings.report import dollars, percent
 from tokenport.recordings.sources import Source, plural
 from tokenport.recordings.windows import Counted, Result, message_labels, parts_by_size
@@ -362,7 +363,7 @@ def _outlook(turns: Sequence[_Turn]) -> Lines:
     """How many more turns fit. A count falls when the history is trimmed, so only rises set the pace."""
     last, counts = turns[-1].result, [turn.result.count for turn in turns]
     rises = [after - before for before, after in pairwise(counts) if after > before]
-    if rises and last.fits and not any(map(is_partial, counts)):
+    if rises and last.fits and not any(has_unseen_part(count.notes) for count in counts):
         pace = round(sum(rises) / len(rises))
         left = plural((last.limits.room_for_input(last.output_tokens) - last.count.high) // pace, "more turn")
         yield styled(f"At {plural(pace, 'token')} a turn, there is room for {left}.", "dim")

@@ -372,7 +372,7 @@ def passages(content: Content, in_message: bool = False) -> Iterator[tuple[str, 
                 yield from passages(part.content)
             case Media():
                 text = _text_of(part)
-                label = " ".join(filter(None, [type(part).__name__.lower(), part.name or part.url]))
+                label = " ".join(filter(None, [part.kind, part.name or part.url]))
                 yield (f"[{label}]\n{text}", None) if text else (f"[{label}]", part)
             case Opaque():
                 yield compact_json(part.data), None

@@ -27,6 +27,7 @@ from tokenport.errors import ContextOverflowError, InvalidRequestError, Tokenpor
 from tokenport.json_values import well_formed
 from tokenport.messages import Message, Request, Usage
 from tokenport.model import Model, counter_of, limits_of, threads
+from tokenport.model.counter import has_unseen_part
 
 Span: TypeAlias = tuple[int, int]
 """Where a passage starts and stops in the text."""
@@ -390,7 +391,7 @@ class Summarizer:
             request.response_schema
             or (request.tool_choice and request.tool_choice.mode == "required")
             or request.messages[-1].role == "assistant"
-            or any(note.code == "server_state" for note in count.notes)  # the server would keep the question
+            or has_unseen_part(count.notes)  # the server would keep the question
         )
         fits = count.high <= limits_of(self.model).room_for_input(output)
         is_cheaper = count * _price_of_prefix(self.model, request) < counter.count_text(text)

@@ -13,6 +13,7 @@ from tokenport.counting.tally import Tally
 from tokenport.counting.text.vocabularies import O200K
 from tokenport.json_values import compact_json
 from tokenport.messages import Audio, Document, Image, Media, Opaque, Video
+from tokenport.messages.blocks import kind_of
 from tokenport.messages.request import BEDROCK
 
 _PIXELS_PER_TOKEN = 750
@@ -30,11 +31,6 @@ def allow(tally: Tally, name: str, times: float = 1, **details: str) -> None:
 
 def note_estimate(tally: Tally, kind: str, measure: str) -> None:
     tally.note("media_estimated", f"the cost of each {kind} is estimated from its {measure}")
-
-
-def kind_of(media: Media) -> str:
-    """`image`, `audio`, `video` or, for any other file, `document`."""
-    return Document.kind if media.kind == Media.kind else media.kind
 
 
 def allow_for_file(tally: Tally, media: Media) -> str | None:

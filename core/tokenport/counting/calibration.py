@@ -18,7 +18,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from tokenport.catalog import lookup
 from tokenport.catalog.rulebook import load
-from tokenport.counting.allowances import kind_of
 from tokenport.counting.estimator import Estimate, Estimator
 from tokenport.counting.families import family_of
 from tokenport.counting.family import Family, Profile, WrapperFamily
@@ -29,6 +28,7 @@ from tokenport.errors import InputError, InputTypeError
 from tokenport.formats.fields import Fields
 from tokenport.json_values import compact_json
 from tokenport.messages import Block, Json, Media, Note, Reasoning, Target, ToolCall, ToolResult
+from tokenport.messages.blocks import kind_of
 from tokenport.messages.request import Message, Request, ResponseSchema, Thinking, Tool
 
 # --- The parts that a calibration has figures for ---

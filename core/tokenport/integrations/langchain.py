@@ -14,6 +14,7 @@ from tokenport.errors import require
 from tokenport.integrations._calls import CALLS, ModelCall, as_refusal, is_retrieval, retrieval_tool
 from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
 from tokenport.json_values import camel_case, present, to_base64, value_at
+from tokenport.messages.blocks import kind_of
 from tokenport.reading.usage import USAGE_KEY
 
 require("langchain", install="langchain", extra="langchain")
@@ -245,7 +246,7 @@ def _retrieval_tool(managers: Managers) -> StructuredTool:
 
 
 def _file_block(file: Media) -> dict[str, Any]:
-    kind = "file" if file.kind in ("document", "media") else file.kind
+    kind = "file" if kind_of(file) == "document" else file.kind
     data = None if file.data is None else to_base64(file.data)
     source = {"base64": data, "url": file.url, "file_id": file.file_id}
     return present(type=kind, **source, mime_type=file.media_type, filename=file.name)

@@ -13,7 +13,7 @@ from tokenport.errors import check_type, require
 from tokenport.integrations._calls import CALLS, ModelCall, retrieval_tool
 from tokenport.integrations._managers import CalledModel, ManagerOptions, Managers, first_set
 from tokenport.json_values import value_at
-from tokenport.messages.blocks import extension_of
+from tokenport.messages.blocks import extension_of, kind_of
 from tokenport.messages.request import GEMINI
 from tokenport.reading.usage import USAGE_KEY
 
@@ -179,6 +179,6 @@ def _file_block(file: Media) -> Any:
     if file.data is None:
         return {"text": f"[the file {file.url or file.file_id}]"}
     block = {"format": extension_of(file), "source": {"bytes": file.data}}
-    if file.kind in ("document", "media"):
+    if kind_of(file) == "document":
         return {"document": {**block, "name": file.name or "retrieved"}}
     return {file.kind: block}

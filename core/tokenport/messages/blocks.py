@@ -450,6 +450,11 @@ def media_type_for(kind: str, extension: str | None) -> str | None:
     return MEDIA_TYPES.get(extension.lower(), f"{kind}/{extension.lower()}") if extension else None
 
 
+def kind_of(media: Media) -> str:
+    """`image`, `audio`, `video` or, for any other file, `document`."""
+    return Document.kind if media.kind == Media.kind else media.kind
+
+
 def media_type_of(media: Media) -> str | None:
     """The declared type, or else the one that a well-known extension in the file's address stands for."""
     if media.media_type or not media.url:

@@ -310,7 +310,7 @@ class Counter:
         prepared, losses = self.prepare(request)
         estimate = self.estimator.estimate(prepared)
         notes = (*notes, *self._why_not_local, *losses, *estimate.notes)
-        notes += () if _has_unseen_part(notes) else _unseen(self.stored_state(prepared))
+        notes += () if has_unseen_part(notes) else _unseen(self.stored_state(prepared))
         notes += (*_unread(request), *self.notes_on(prepared))
         count = ranged(estimate.tokens, estimate.uncertainty, self._offline_method, estimate.breakdown, notes)
         if not at_least:
@@ -348,13 +348,13 @@ class Counter:
 
     def with_held_part(self, request: Request, count: TokenCount) -> TokenCount:
         """Widen a count that could not see what the provider holds, which may be up to a whole window."""
-        if not (_has_unseen_part(count.notes) and self.stored_state(request)):
+        if not (has_unseen_part(count.notes) and self.stored_state(request)):
             return count
         return changed_count(count, high=self.without_held_part(count).high + self.limits.input)
 
     def without_held_part(self, count: TokenCount) -> TokenCount:
         """The range of only what the caller sends, which is all that a fit can cut."""
-        is_widened = _has_unseen_part(count.notes) and count.high - count >= self.limits.input
+        is_widened = has_unseen_part(count.notes) and count.high - count >= self.limits.input
         return changed_count(count, high=count.high - self.limits.input) if is_widened else count
 
 
@@ -378,7 +378,8 @@ def _checked_answer(tokens: object) -> int:
     return tokens
 
 
-def _has_unseen_part(notes: Iterable[Note]) -> bool:
+def has_unseen_part(notes: Iterable[Note]) -> bool:
+    """Whether the server holds a part of the prompt, as it does after a `previous_response_id`."""
     return any(note.code == "server_state" for note in notes)
 
 

@@ -16,7 +16,7 @@ from tokenport.errors import InputError, check_optional, check_type
 from tokenport.messages import Block, Media, Note, Reasoning, Text, TokenCount
 from tokenport.messages.request import Message, Request, Usage, UsageBasis
 from tokenport.messages.serialize import message_digest, request_digest
-from tokenport.model.counter import Counter, changed_count, ranged
+from tokenport.model.counter import Counter, changed_count, has_unseen_part, ranged
 
 # A reply's framing differs a little between when the model writes it and when it reads it back.
 _REPLY_SLACK = 6
@@ -225,7 +225,7 @@ def _fault(counter: Counter, reported: int, answered: Request, prompt: Estimate)
             return "usage_summed", "so it seems to add up several steps"
     # Parts with a note, such as files that could not be read, are guesses and prove nothing.
     least = low - sum(cost.tokens - cost.uncertainty.below for cost in prompt.costs if cost.notes)
-    may_be_edited = any(note.code == "server_state" for note in prompt.notes)  # the caller asked for a cut
+    may_be_edited = has_unseen_part(prompt.notes)  # the caller asked for a cut
     if least - reported > max(_SHORTFALL_TOKENS, _SHORTFALL_SHARE * least) and not may_be_edited:
         return "usage_too_low", "which the provider may have cut"
     return None

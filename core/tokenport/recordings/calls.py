@@ -262,11 +262,6 @@ def reported_size(usage: Usage | None) -> tuple[int, str | None]:
     return (0, "server_tools") if usage.summed else (usage.input_tokens, None)
 
 
-def is_partial(count: TokenCount) -> bool:
-    """Whether the server holds a part of the prompt, as it does after a `previous_response_id`."""
-    return any(note.code == "server_state" for note in count.notes)
-
-
 def unseen_prompt(call: RecordedCall) -> str | None:
     """The reason, if the request shows that the provider added to it."""
     request, signs = call.request, FACTS["server_tools"]

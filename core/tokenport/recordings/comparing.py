@@ -125,10 +125,8 @@ class _BilledCall:
         unseen = call.unlogged_tokens
         unlogged = Piece(hash(conversation.growth.place), unseen, "unlogged") if unseen else None
         if unseen and not request.tools:
-            request, unseen = (
-                changed(request, tools=(_UNLOGGED_TOOLS,)),
-                unseen - _size_of_unlogged_tools(model),
-            )
+            request = changed(request, tools=(_UNLOGGED_TOOLS,))
+            unseen -= _size_of_unlogged_tools(model)
         conversation.prompt.advance(request, model, unlogged)
         self.earlier = conversation.latest
         self.visit = conversation.latest = Visit(call, self.usage, conversation.prompt, self.earlier)
@@ -153,9 +151,7 @@ class _AsRecorded:
         self._skipped, self._assumed, self._models, self._unpriced = (Counter[str]() for _ in range(4))
         self._results: dict[int, report.LargeResult] = {}
         self._offered: dict[str, report.UnusedTool] = {}
-        self._called = {
-            _UNLOGGED_TOOLS.name
-        }  # which is no tool of the user's, and so is never listed as unused
+        self._called = {_UNLOGGED_TOOLS.name}  # no tool of the user's, so it is never listed as unused
         self._file: Source | None = None
         self._numbering, self._known = Conversations(), dict[int, _RecordedThread]()
         """The conversations of that file, which is the one being read."""

@@ -23,6 +23,7 @@ from tokenport.json_values import as_list, holds_prose, value_at, without
 from tokenport.messages import ANTHROPIC, Media, Message, Note, Request, Text
 from tokenport.messages.blocks import freeze, media_class, sniff_media_type
 from tokenport.model import Model
+from tokenport.model.counter import has_unseen_part
 from tokenport.reading import as_request, read_request
 from tokenport.reading.classify import Found, classify, is_json_rpc, is_mcp_tool
 from tokenport.reading.detection import detect
@@ -140,7 +141,7 @@ def comparable_calls(named: Sequence[Source], listener: Listener) -> Iterator[Re
     """The calls whose reported size is that of the recorded request, and so can judge a count."""
     for call in _calls_in_files(named, listener):
         try:
-            flaw = call.flaw or ("server_state" if calls.is_partial(call.count) else None)
+            flaw = call.flaw or ("server_state" if has_unseen_part(call.count.notes) else None)
         except InputError:
             flaw = "unreadable"
         if flaw:

@@ -26,9 +26,9 @@ from tokenport.json_values import as_list, present, value_at
 from tokenport.messages import Limits, Media, Message, Note, Opaque, Request, Text, TokenCount, Tool, Usage
 from tokenport.messages.caches import BoundedCache, shared_length
 from tokenport.model import Model, counter_of
-from tokenport.model.counter import is_offline
+from tokenport.model.counter import has_unseen_part, is_offline
 from tokenport.model.listings import default_limit_advice
-from tokenport.recordings.calls import ADAPTERS, OFFLINE, Input, RecordedCall, is_partial
+from tokenport.recordings.calls import ADAPTERS, OFFLINE, Input, RecordedCall
 from tokenport.recordings.report import percent
 from tokenport.recordings.sources import Listener, Source, plural, some_of
 from tokenport.registry import get_model, own_spelling, split_name
@@ -201,7 +201,7 @@ def _embeds(model_id: str) -> bool:
 
 def _with_unseen(count: TokenCount, call: RecordedCall, model: Model, reported: int | None) -> TokenCount:
     """Add what the recorded model was sent and the recording lacks. Only its size on that model is known."""
-    if reported and not call.flaw and is_partial(count):
+    if reported and not call.flaw and has_unseen_part(count.notes):
         note = Note("as_reported", "where the server held a part of the prompt, its own figure is shown")
         notes = (note, *(each for each in count.notes if each.code != "server_state"))
         breakdown = Counter(count.breakdown) + Counter(messages=max(0, reported - count))
@@ -209,7 +209,11 @@ def _with_unseen(count: TokenCount, call: RecordedCall, model: Model, reported: 
     tokens, part = call.unlogged_tokens, "system"
     lacked = "what the log lacks, such as the system prompt and tools"
     note = Note("unlogged", f"{lacked}, is sized by the first call's usage")
-    if FORMATS.get(call.format) and stored_state(call.request, call.format) and not is_partial(count):
+    if (
+        FORMATS.get(call.format)
+        and stored_state(call.request, call.format)
+        and not has_unseen_part(count.notes)
+    ):
         tokens, part = max(0, call.input_tokens - call.count), "messages"
         size = "which is sized by the recorded usage" if call.input_tokens else "whose size is unknown"
         note = Note("server_state", f"the server held a part of the prompt, {size}")

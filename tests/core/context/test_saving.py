@@ -167,8 +167,14 @@ def test_a_file_that_an_editor_saved_again_opens(tmp_path, encoding):
         (lambda text: text.replace('"version": 1', '"version": 2', 1), "version 2 .* upgrade"),
         (lambda text: text.replace('"role": "user"', '"role": "robot"', 1), r"messages\[0\].*robot"),
         (lambda text: text.replace('"type": "audio"', '"type": "smell"'), "unknown type 'smell'"),
-        (lambda text: text.replace('"messages": []', '"messages": [3]'), r"Offloaded\.messages: expected"),
-        (lambda text: text.replace('"summed": false', '"summed": "false"'), r"summed: expected bool"),
+        (
+            lambda text: text.replace('"messages": []', '"messages": [3]'),
+            r"\]\.offloaded: Offloaded\.messages: expected pairs",
+        ),
+        (
+            lambda text: text.replace('"summed": false', '"summed": "false"'),
+            r"\]\.usage: Usage\.summed: expected bool, got str",
+        ),
         (lambda text: text.replace('"messages": []', f'"messages": {"[" * 600}{"]" * 600}'), "too deeply"),
         (lambda text: text.replace('"version": 1', '"version": "1"', 1), "version: expected a whole"),
         (lambda text: text.replace("A long result", "A lost result"), "does not match its hash"),
